@@ -1,0 +1,1 @@
+"""Physics that tasks can reuse."""

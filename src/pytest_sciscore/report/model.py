@@ -1,0 +1,164 @@
+"""The results document. Every renderer and export reads this and nothing else.
+
+A field may be added, with a default. Renaming or removing one needs a new SCHEMA and a migration.
+"""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from pytest_sciscore.rubric.evidence import Measurement, Plot
+from pytest_sciscore.rubric.scoring import Rule
+from pytest_sciscore.rubric.tree import Node
+
+SCHEMA = 1
+
+Status = Literal["graded", "needs_review", "error", "not_run"]
+Score = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Review(Struct, kw_only=True):
+    """A person's score for one leaf. A stale one is shown but does not count."""
+
+    score: Score
+    reason: str
+    reviewer: str
+    stale: bool = False
+    overrides: Score | None = None
+    """The check's own score, where the review replaced it."""
+
+
+class LeafResult(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    status: Status
+    score: Score | None
+    """None unless graded."""
+    share: Score
+    message: str
+    """For the author: it may quote the ground truth."""
+    feedback: str = ""
+    """Safe to show the candidate, unless the leaf is hidden."""
+    findings: list[str] = []
+    """Causes that the evidence shows. They may give the ground truth away."""
+    labels: list[str] = []
+    """The rubric's `implies`, where the leaf fell short."""
+    warnings: list[str] = []
+    measurements: list[Measurement] = []
+    metrics: dict[str, float] = {}
+    facts: dict[str, str] = {}
+    plots: list[Plot] = []
+    expected: Literal["", "fail", "either"] = ""
+    """What the task's expectation says of this leaf."""
+    review: Review | None = None
+
+    @property
+    def fell_short(self) -> bool:
+        return self.score is not None and self.score < 1
+
+    @property
+    def unexpected(self) -> bool:
+        """Fell short without an expectation, or had full marks against one."""
+        if self.score is None or self.expected == "either":
+            return False
+        return self.fell_short != (self.expected == "fail")
+
+
+class RunResult(Struct, kw_only=True):
+    name: str
+    unseen: bool = False
+    """A rerun on inputs that the candidate must not be shown, so neither must its logs."""
+    failure: str = ""
+    breach: str = ""
+    exit_code: int | None = None
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    memory_mib: float = 0.0
+    stdout: str = ""
+    stderr: str = ""
+    isolation: str = "off"
+    isolation_note: str = ""
+    warm: bool = False
+    reused: bool = False
+    kept: str = ""
+
+
+class CandidateResult(Struct, kw_only=True):
+    name: str
+    score: Score
+    """The lower bound."""
+    score_max: Score
+    strict_success: bool
+    labels: list[str] = []
+    metrics: dict[str, float] = {}
+    facts: dict[str, str] = {}
+    leaves: list[LeafResult] = []
+    """Every leaf of the rubric, in its order."""
+    runs: list[RunResult] = []
+    content_hash: str = ""
+    notes: str = ""
+    """The candidate's NOTES.md."""
+
+
+class Attempt(Struct, kw_only=True):
+    """Who made a candidate. An attempt with no candidate of that name is missing."""
+
+    candidate: str
+    agent: str = ""
+    model: str = ""
+
+
+class Erratum(Struct, kw_only=True):
+    leaf: str
+    reason: str
+    args: dict[str, Any] = {}
+    applied: bool = True
+    """False when graded as published."""
+
+
+class Ranking(Struct, kw_only=True):
+    metric: str
+    best: Literal["lowest", "highest"] = "lowest"
+    show: list[str] = []
+
+
+class TaskResult(Struct, kw_only=True):
+    id: str
+    title: str = ""
+    aggregate: Rule = "tree"
+    rubric: Node | None = None
+    rank: Ranking | None = None
+    reveal: Literal["nothing", "score", "description"] = "nothing"
+    errata: list[Erratum] = []
+    warnings: list[str] = []
+    content_hash: str = ""
+    seeds: dict[str, int] = {}
+    attempts: list[Attempt] = []
+    candidates: list[CandidateResult] = []
+
+
+class GateResult(Struct, kw_only=True):
+    name: str
+    """As it was asked for: `fail-under 0.8`, `require critical`, `baseline old.json`."""
+    passed: bool
+    misses: list[str] = []
+    """One line for each miss, naming the task and the candidate."""
+
+
+class Shard(Struct, kw_only=True):
+    index: int
+    count: int
+    cohort: str
+    """A hash of all the candidates that the shards divide between them."""
+
+
+class Results(Struct, kw_only=True):
+    schema: int = SCHEMA
+    created: str = ""
+    """ISO 8601, in UTC."""
+    as_published: bool = False
+    interrupted: bool = False
+    shard: Shard | None = None
+    environment: dict[str, str] = {}
+    """Python, the platform and package versions."""
+    gates: list[GateResult] = []
+    tasks: list[TaskResult]

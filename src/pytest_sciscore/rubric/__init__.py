@@ -1,0 +1,1 @@
+"""Trees, verdicts, scores and tolerances: pure, with no I/O and no pytest."""

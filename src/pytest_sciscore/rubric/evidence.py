@@ -1,0 +1,106 @@
+"""What a verdict can carry besides its score: measurements and plots."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
+
+MAX_POINTS = 200
+MAX_SERIES = 16
+
+
+def finite_or_none(value: Any) -> float | None:
+    """A plain float, or None for what strict JSON cannot hold."""
+    if value is None:
+        return None
+    try:
+        number = float(value)
+    except OverflowError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+class Measurement(Struct, frozen=True, omit_defaults=True):
+    """How far an answer is from what was wanted, and how far it may be.
+
+    For many values, give the worst one, and a `digest` of them all, so that candidates who
+    agree with each other can be recognised. A value that is not finite is stored as None.
+    """
+
+    what: str
+    error: float | None = None
+    tolerance: float | None = None
+    got: float | None = None
+    want: float | None = None
+    digest: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("error", "tolerance", "got", "want"):
+            force_setattr(self, name, finite_or_none(getattr(self, name)))
+        for name in ("what", "digest"):
+            force_setattr(self, name, str(getattr(self, name)))
+
+    @property
+    def distance(self) -> float:
+        """The error, in tolerances."""
+        if self.error == 0:
+            return 0.0
+        if self.error is None or not self.tolerance:
+            return math.inf
+        return self.error / abs(self.tolerance)
+
+
+class Series(Struct, frozen=True, omit_defaults=True):
+    """One line or cloud of points, with an optional band from `low` to `high`.
+
+    Any sequences of numbers will do. Longer ones are thinned evenly to MAX_POINTS.
+    """
+
+    name: str
+    x: tuple[float | None, ...]
+    y: tuple[float | None, ...]
+    low: tuple[float | None, ...] = ()
+    high: tuple[float | None, ...] = ()
+    style: Literal["line", "dashed", "points"] = "line"
+
+    def __post_init__(self) -> None:
+        if self.style not in ("line", "dashed", "points"):
+            raise ValueError(f"style is {self.style!r}: use 'line', 'dashed' or 'points'")
+        count = len(self.x)
+        band = {len(self.low), len(self.high)}
+        if len(self.y) != count or band not in ({0}, {count}):
+            raise ValueError(f"series {self.name!r}: x, y, low and high differ in length")
+        force_setattr(self, "name", str(self.name)[:80])
+        for name in ("x", "y", "low", "high"):
+            force_setattr(self, name, _thin(getattr(self, name)))
+
+
+class Plot(Struct, frozen=True, omit_defaults=True):
+    """A figure for the HTML page. It holds at most MAX_SERIES series."""
+
+    title: str
+    series: tuple[Series, ...]
+    x_label: str = ""
+    y_label: str = ""
+    log_x: bool = False
+    log_y: bool = False
+
+    def __post_init__(self) -> None:
+        series = tuple(self.series)[:MAX_SERIES]
+        if not all(isinstance(one, Series) for one in series):
+            raise TypeError(f"plot {self.title!r}: every series must be a Series")
+        force_setattr(self, "series", series)
+        for name in ("title", "x_label", "y_label"):
+            force_setattr(self, name, str(getattr(self, name))[:200])
+        for name in ("log_x", "log_y"):
+            force_setattr(self, name, bool(getattr(self, name)))
+
+
+def _thin(values: Iterable[Any]) -> tuple[float | None, ...]:
+    points = list(values)
+    if len(points) > MAX_POINTS:
+        step = (len(points) - 1) / (MAX_POINTS - 1)
+        points = [points[round(i * step)] for i in range(MAX_POINTS)]
+    return tuple(map(finite_or_none, points))

@@ -1,0 +1,52 @@
+"""The rule by which one number matches another."""
+
+import math
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any
+
+
+def is_number(value: object) -> bool:
+    """True for ints and floats, numpy's too. `True` and `"1"` are not numbers."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def is_finite(value: Any) -> bool:
+    """Like math.isfinite, but an integer too large for a float is finite."""
+    return isinstance(value, Integral) or math.isfinite(value)
+
+
+def matches(got: Any, want: Any, atol: float = 0.0, rtol: float = 0.0) -> bool:
+    """Whether `|got - want| <= atol + rtol * |want|`. NaN and infinity match only themselves."""
+    if not is_number(got):
+        return False
+    if not (is_finite(got) and is_finite(want)):
+        return bool(got == want or (got != got and want != want))
+    if isinstance(got, Integral) or isinstance(want, Integral):
+        # A float holds 53 bits, which would make neighbouring 64-bit ids equal.
+        exact_got, exact_want = _exact(got), _exact(want)
+        if max(abs(exact_got), abs(exact_want)) > 2**53:
+            return abs(exact_got - exact_want) <= _exact(atol) + _exact(rtol) * abs(exact_want)
+    return abs(float(got) - float(want)) <= atol + rtol * abs(float(want))
+
+
+def error_between(got: Any, want: Any) -> float:
+    """`|got - want|`: zero for equal values, infinite where they cannot be compared."""
+    if matches(got, want):
+        return 0.0
+    if not (is_number(got) and is_finite(got) and is_finite(want)):
+        return math.inf
+    try:
+        return float(abs(_exact(got) - _exact(want)))
+    except OverflowError:
+        return math.inf
+
+
+def describe_tolerance(atol: float, rtol: float) -> str:
+    """`atol 0.001 + rtol 1e-06`, leaving out what is zero."""
+    parts = [f"{name} {value:g}" for name, value in (("atol", atol), ("rtol", rtol)) if value]
+    return " + ".join(parts) or "zero tolerance"
+
+
+def _exact(value: Any) -> Fraction:
+    return Fraction(int(value) if isinstance(value, Integral) else float(value))

@@ -1,0 +1,130 @@
+"""What a check says about one piece of evidence."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+from pytest_sciscore.rubric.evidence import Measurement, Plot, finite_or_none
+from pytest_sciscore.rubric.tolerance import describe_tolerance, error_between, is_number, matches
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A score in [0, 1] and the reason for it.
+
+    `message` is for the task's author and may quote the ground truth. `feedback` is all that
+    a candidate is shown, so it must not.
+    """
+
+    score: float
+    message: str = ""
+    _: KW_ONLY
+    feedback: str = ""
+    findings: Sequence[str] = ()
+    """Likely causes that the evidence shows."""
+    warnings: Sequence[str] = ()
+    """Shown in reports even when the leaf has full marks."""
+    measurements: Sequence[Measurement] = ()
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """Finite numbers that a task can rank by."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """Short texts that a task can show beside its ranking."""
+    plots: Sequence[Plot] = ()
+
+    def __post_init__(self) -> None:
+        if not is_number(self.score) or not 0 <= self.score <= 1:
+            raise ValueError(f"a verdict's score must be a number in [0, 1], not {self.score!r}")
+        if not isinstance(self.message, str) or not isinstance(self.feedback, str):
+            raise TypeError("a verdict's message and feedback must be strings")
+        for name, value in self.metrics.items():
+            if not is_number(value) or not math.isfinite(value):
+                raise ValueError(f"metric {name!r} must be a finite number, not {value!r}")
+        plain = {
+            "score": float(self.score),
+            "findings": _all_of(str, self.findings, "findings"),
+            "warnings": _all_of(str, self.warnings, "warnings"),
+            "measurements": _all_of(Measurement, self.measurements, "measurements"),
+            "plots": _all_of(Plot, self.plots, "plots"),
+            "metrics": {str(name): float(value) for name, value in self.metrics.items()},
+            "facts": {str(name): str(value) for name, value in self.facts.items()},
+        }
+        for name, plain_value in plain.items():
+            object.__setattr__(self, name, plain_value)
+
+    def replace(self, **changes: Any) -> Verdict:
+        """A copy with some fields changed, such as `plots` or `findings`."""
+        return replace(self, **changes)
+
+    @classmethod
+    def at_most(cls, value: Any, limit: float, *, what: str = "value") -> Verdict:
+        """Full marks if `value <= limit`. A value that is not a finite number fails."""
+        number = finite_or_none(value) if is_number(value) else None
+        ok = number is not None and number <= _limit(limit)
+        return cls(
+            float(ok),
+            f"{what} is {show(value)}, want at most {show(limit)}",
+            feedback="" if ok else f"{what} is not within its limit",
+            measurements=[Measurement(what, error=number, tolerance=limit)],
+        )
+
+    @classmethod
+    def at_least(cls, value: Any, limit: float, *, what: str = "value") -> Verdict:
+        """Full marks if `value >= limit`. A value that is not a finite number fails."""
+        number = finite_or_none(value) if is_number(value) else None
+        ok = number is not None and number >= _limit(limit)
+        return cls(
+            float(ok),
+            f"{what} is {show(value)}, want at least {show(limit)}",
+            feedback="" if ok else f"{what} does not reach its minimum",
+        )
+
+    @classmethod
+    def close(
+        cls, got: Any, want: Any, *, atol: float = 0.0, rtol: float = 0.0, what: str = "value"
+    ) -> Verdict:
+        """Full marks if `|got - want| <= atol + rtol * |want|`."""
+        if not is_number(want):
+            raise TypeError(f"{what}: the wanted value must be a number, not {want!r}")
+        if not (0 <= atol < math.inf and 0 <= rtol < math.inf):
+            raise ValueError(f"{what}: atol and rtol must be finite and not negative")
+        ok = matches(got, want, atol, rtol)
+        error = error_between(got, want)
+        message = f"{what}: got {show(got)}, want {show(want)}"
+        if not is_number(got):
+            message += ", which is a number"
+        elif math.isfinite(error) and error:
+            side = "within" if ok else "outside"
+            message += f"; off by {error:.3g}, {side} {describe_tolerance(atol, rtol)}"
+        allowed = atol + rtol * abs(finite_or_none(want) or 0.0)
+        return cls(
+            float(ok),
+            message,
+            feedback="" if ok else f"{what} is not the expected value",
+            measurements=[Measurement(what, error, allowed, got if is_number(got) else None, want)],
+        )
+
+
+def show(value: Any) -> str:
+    """A value as a message quotes it: numbers in full, anything else cut short."""
+    if is_number(value):
+        if not isinstance(value, Integral):
+            return repr(float(value))
+        return repr(int(value)) if int(value).bit_length() < 200 else "an enormous integer"
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _limit(limit: float) -> float:
+    if not is_number(limit) or math.isnan(limit):
+        raise ValueError(f"a limit must be a number, not {limit!r}")
+    return limit
+
+
+def _all_of(kind: type, values: Sequence[Any], name: str) -> tuple[Any, ...]:
+    if isinstance(values, str) or not all(isinstance(value, kind) for value in values):
+        raise TypeError(f"a verdict's {name} must be a list of {kind.__name__}")
+    return tuple(values)

@@ -1,0 +1,1 @@
+"""Task files, the check API, and binding one to the other."""

@@ -1,0 +1,161 @@
+"""The keys of task.toml. Descriptions here also reach editors, through the JSON Schema."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from pytest_sciscore.running.job import Limits
+
+SCHEMA = 1
+
+
+def _doc(text: str) -> Meta:
+    return Meta(description=text)
+
+
+Weight = Annotated[float, Meta(ge=0, le=1e300)]
+Text = Annotated[str, Meta(min_length=1)]
+Names = tuple[Text, ...]
+Reveal = Literal["nothing", "score", "description"]
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of task.toml."""
+
+
+class RunSection(Section, frozen=True, kw_only=True):
+    """One way of running a candidate: a command, or calls of a function."""
+
+    command: Annotated[Names, _doc("Program and arguments; {python} is the interpreter")] = ()
+    outputs: Annotated[Names, _doc("Files, folders or globs that the run must write")] = ()
+    call: Annotated[str, _doc("file.py:function, called once for each case")] = ""
+    cases: Annotated[
+        str | tuple[list[Any] | dict[str, Any], ...],
+        _doc("Arguments for each call (a list, or a table of keywords), or a JSON file of them"),
+    ] = ()
+    constants: Annotated[Names, _doc("Module-level names to read from the called file")] = ()
+    files: Annotated[Names, _doc("Files of the task copied in for this run alone")] = ()
+    env: Annotated[dict[str, str], _doc("Environment variables to set")] = {}
+    limits: Limits = Limits()
+    prefer_submitted: Annotated[bool, _doc("Grade a handed-in output where there is one")] = False
+    warm_start: Annotated[bool, _doc("false: the budget includes imports")] = True
+
+
+class InputsSection(Section, frozen=True, kw_only=True):
+    """Inputs made from a seed, and inputs that no candidate has seen."""
+
+    generate: Annotated[Names, _doc("Command that writes inputs; {seed} is the seed")] = ()
+    outputs: Annotated[Names, _doc("The files that the command writes")] = ()
+    seed: int = 0
+    unseen_seed: Annotated[int | None, _doc("Seed for reruns; derived from seed if unset")] = None
+    unseen: Annotated[str, _doc("Folder laid over the inputs for reruns")] = ""
+    limits: Limits = Limits(seconds=300.0)
+
+
+class GroupSection(Section, frozen=True, kw_only=True):
+    """An inner node of the rubric."""
+
+    group: Annotated[str, _doc("The parent group; omitted: the root")] = ""
+    weight: Weight = 1.0
+    description: str = ""
+
+
+class ErratumSection(Section, frozen=True, kw_only=True):
+    """A correction to a published leaf."""
+
+    reason: Text
+    args: Annotated[dict[str, Any], _doc("Arguments that override the leaf's")] = {}
+
+
+class LeafSection(Section, frozen=True, kw_only=True):
+    """One graded requirement."""
+
+    group: Annotated[str | UnsetType, _doc("The parent group; omitted: the root")] = UNSET
+    weight: Weight | UnsetType = UNSET
+    description: str | UnsetType = UNSET
+    critical: Annotated[bool, _doc("Needed for strict success")] = False
+    check: Annotated[str, _doc("The check's name; omitted: the leaf needs review")] = ""
+    args: Annotated[dict[str, Any], _doc("The check's keyword arguments")] = {}
+    run: Annotated[str, _doc("The run whose files the check reads, where several could")] = ""
+    implies: Annotated[Names, _doc("Labels given to a candidate that falls short here")] = ()
+    erratum: ErratumSection | None = None
+    hidden: Annotated[bool, _doc("Keep this leaf out of what candidates are shown")] = False
+    category: Literal["", "Code Development", "Code Execution", "Result Analysis"] = ""
+
+
+class ExpectSection(Section, frozen=True, kw_only=True):
+    """A shipped candidate with known results."""
+
+    fails: Annotated[Names, _doc("Exactly these leaves must fall short")] = ()
+    may_fail: Annotated[Names, _doc("Leaves that may go either way")] = ()
+    honest: Annotated[
+        bool | None, _doc("A right solution, for the audit; omitted: true if it fails nothing")
+    ] = None
+    based_on: Annotated[str, _doc("A candidate whose files lie under this one's")] = ""
+
+    @property
+    def is_honest(self) -> bool:
+        return not self.fails if self.honest is None else self.honest
+
+
+class MistakeSection(Section, frozen=True, kw_only=True):
+    """A known mistake: the reference, with the files of mistakes/<name>/ laid over it."""
+
+    description: str = ""
+
+
+class RankSection(Section, frozen=True, kw_only=True):
+    """Rank by a metric. Candidates without strict success are shown but not ranked."""
+
+    metric: Text
+    best: Literal["lowest", "highest"] = "lowest"
+    show: Annotated[Names, _doc("Other metrics and facts to show beside it")] = ()
+
+
+class IsolationSection(Section, frozen=True, kw_only=True):
+    """What candidates may reach beyond the default."""
+
+    allow_paths: Annotated[Names, _doc("Readable files and folders")] = ()
+    allow_writes: Annotated[Names, _doc("Writable files and folders")] = ()
+    allow_env: Annotated[Names, _doc("Variables passed on from the grader")] = ()
+
+
+class AcceptSection(Section, frozen=True, kw_only=True):
+    """An audit finding that the author accepts."""
+
+    kind: Text
+    leaf: str = ""
+    reason: Text
+
+
+class AuditSection(Section, frozen=True, kw_only=True):
+    """Settings for sciscore audit."""
+
+    accept: tuple[AcceptSection, ...] = ()
+
+
+class TaskFile(Section, frozen=True, kw_only=True):
+    """A pytest-sciscore task."""
+
+    schema: int = SCHEMA
+    title: str = ""
+    extends: Annotated[str, _doc("A shared task file: a path, or package:file.toml")] = ""
+    aggregate: Annotated[
+        Literal["tree", "flat"], _doc("tree: PaperBench's rule; flat: ARC-Bench's")
+    ] = "tree"
+    python: Annotated[str, _doc("The interpreter that runs candidates")] = ""
+    requires: Annotated[Names, _doc("Modules that the interpreter must have")] = ()
+    checks: Annotated[Names, _doc("Installed modules to take more checks from")] = ()
+    check_seconds: Annotated[
+        Annotated[float, Meta(gt=0, le=1e7)] | None, _doc("Time for one check, runs excluded")
+    ] = None
+    reveal: Annotated[Reveal, _doc("What candidates learn of each hidden leaf")] = "nothing"
+    rank: RankSection | None = None
+    inputs: InputsSection = InputsSection()
+    isolation: IsolationSection = IsolationSection()
+    runs: dict[str, RunSection] = {}
+    groups: dict[str, GroupSection] = {}
+    leaves: dict[str, LeafSection] = {}
+    expect: dict[str, ExpectSection] = {}
+    mistakes: dict[str, MistakeSection] = {}
+    audit: AuditSection = AuditSection()
