@@ -1,0 +1,66 @@
+"""Leaves that need explaining, with identical ones gathered together."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from pytest_sciscore.report.model import LeafResult, TaskResult
+
+Kind = Literal["error", "surprise", "failure", "expected"]
+
+KIND_TITLES: dict[Kind, str] = {
+    "error": "Grader errors (not the candidate's fault)",
+    "surprise": "Unexpected full marks (the task expects these to fall short)",
+    "failure": "Failures",
+    "expected": "Expected failures",
+}
+
+
+class Shortfall(NamedTuple):
+    """Each of these candidates has this same result on each of these leaves."""
+
+    candidates: list[str]
+    leaves: list[LeafResult]
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(label for leaf in self.leaves for label in leaf.labels))
+
+
+def shortfalls(task: TaskResult) -> dict[Kind, list[Shortfall]]:
+    """The task's shortfalls of each kind that it has, the most urgent kind first."""
+    found: dict[Kind, dict[object, Shortfall]] = {kind: {} for kind in KIND_TITLES}
+    for candidate in task.candidates:
+        alike: dict[tuple[Kind, object], list[LeafResult]] = defaultdict(list)
+        for leaf in candidate.leaves:
+            if kind := _kind(leaf):
+                review = leaf.review and (leaf.review.reviewer, leaf.review.reason)
+                alike[kind, (leaf.score, leaf.message, review, *leaf.findings)].append(leaf)
+        for (kind, result), leaves in alike.items():
+            key = (result, *[leaf.id for leaf in leaves])
+            if key in found[kind]:
+                found[kind][key].candidates.append(candidate.name)
+            else:
+                found[kind][key] = Shortfall([candidate.name], leaves)
+    return {kind: list(groups.values()) for kind, groups in found.items() if groups}
+
+
+def most_telling(groups: list[Shortfall], most: int | None) -> list[Shortfall]:
+    """The costliest shortfall of every leaf before any leaf's second, kept in their order."""
+    if most is None or len(groups) <= most:
+        return groups
+    costs = [len(group.candidates) * sum(leaf.share for leaf in group.leaves) for group in groups]
+    turns: dict[str, int] = defaultdict(int)
+    queue = []
+    for index in sorted(range(len(groups)), key=costs.__getitem__, reverse=True):
+        leaf = groups[index].leaves[0].id
+        turns[leaf] += 1
+        queue.append((turns[leaf], len(queue), index))
+    return [groups[index] for index in sorted(index for _, _, index in sorted(queue)[:most])]
+
+
+def _kind(leaf: LeafResult) -> Kind | None:
+    if leaf.score is None:
+        return "error" if leaf.status == "error" else None
+    if leaf.score < 1:
+        return "expected" if leaf.expected else "failure"
+    return "surprise" if leaf.expected == "fail" else None

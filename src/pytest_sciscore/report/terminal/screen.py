@@ -1,0 +1,118 @@
+"""Fitting text to one terminal: its width, its alphabet and how much was asked for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+from pytest_sciscore.report import safe_text
+from pytest_sciscore.report.safe_text import columns
+
+Span = tuple[str, str]
+"""Text, and its style: "" or one of pytest's markup names."""
+Line = list[Span]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Screen:
+    width: int
+    ascii_only: bool
+    verbosity: int
+
+    @property
+    def ellipsis(self) -> str:
+        return self.glyph("…", "...")
+
+    def glyph(self, fancy: str, plain: str) -> str:
+        return plain if self.ascii_only else fancy
+
+    def most(self, limit: int) -> int | None:
+        """A bound on how much is shown. -v lifts them all."""
+        return None if self.verbosity > 0 else limit
+
+    def first(self, items: Sequence[T], limit: int) -> Sequence[T]:
+        return items[: self.most(limit)]
+
+    def name(self, text: str, width: int) -> str:
+        """A name on one line, cut in the middle if it must be."""
+        safe = safe_text.one_line(text, ascii_only=self.ascii_only)
+        return safe_text.clip_middle(safe, width, self.ellipsis)
+
+    def phrase(self, text: str, width: int) -> str:
+        """The start of some prose, on one line."""
+        start = " ".join(text[: 8 * self.width].split())
+        safe = safe_text.one_line(start, ascii_only=self.ascii_only)
+        return safe_text.clip(safe, width, self.ellipsis)
+
+    def paragraph(
+        self, text: str, style: str = "", *, lead: Sequence[Span] = (), limit: int | None = None
+    ) -> Iterator[Line]:
+        """Wrapped text that hangs from `lead`, in at most `limit` lines."""
+        indent = sum(columns(part) for part, _ in lead)
+        limit = None if limit is None else self.most(limit)
+        start = text if limit is None else text[: 2 * (limit + 2) * self.width]
+        safe = safe_text.printable(start, ascii_only=self.ascii_only).strip("\n")
+        lines = safe_text.wrap(safe, self.width - indent)
+        margin: Line = [(" " * indent, "")]
+        for number, line in enumerate(islice(lines, limit)):
+            yield [*(margin if number else lead), (line, style)]
+        rest = list(islice(lines, 2))
+        if len(rest) > 1 or len(start) < len(text):
+            yield [*margin, (f"{self.ellipsis} -v shows the rest", "light")]
+        elif rest:
+            yield [*margin, (rest[0], style)]
+
+    def heading(self, text: str, style: str = "bold") -> Iterator[Line]:
+        yield []
+        yield from self.paragraph(text, style)
+
+    def left_out(self, what: str) -> Iterator[Line]:
+        lead = [(f"  {self.ellipsis} ", "light")]
+        return self.paragraph(f"{what} left out; -v shows all", "light", lead=lead)
+
+    def table(self, rows: Sequence[Sequence[Span]], align: str) -> Iterator[Line]:
+        """Rows under the first, their header. `align` has `<` or `>` for each column.
+
+        Text columns give way, widest first, until the table fits. Numbers are never cut.
+        """
+        cells = [[(self.name(text, 200), style) for text, style in row] for row in rows]
+        widths = [max(columns(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        floors = [
+            min(width, 8) if side == "<" else max(6, *(columns(row[i][0]) for row in cells[1:]))
+            for i, (width, side) in enumerate(zip(widths, align, strict=True))
+        ]
+        for _ in range(sum(widths) + 2 * len(widths) - self.width):
+            loose = [i for i, width in enumerate(widths) if width > floors[i]]
+            if loose:
+                widths[max(loose, key=lambda i: (widths[i], i))] -= 1
+        for part in self._parts_that_fit(widths, align.find("<")):
+            for row in cells:
+                yield [self._cell(row[i], widths[i], align[i]) for i in part]
+
+    def _parts_that_fit(self, widths: list[int], key: int) -> list[list[int]]:
+        """Columns that still do not fit go in a further table, under the same names."""
+        parts: list[list[int]] = [[]]
+        for index, width in enumerate(widths):
+            if index > key + 1 and sum(widths[i] + 2 for i in parts[-1]) + width + 2 > self.width:
+                parts.append(list(range(key + 1)))
+            parts[-1].append(index)
+        return parts
+
+    def _cell(self, cell: Span, width: int, side: str) -> Span:
+        text = safe_text.clip_middle(cell[0], width, self.ellipsis)
+        return "  " + pad(text, width, side), cell[1]
+
+
+def pad(text: str, width: int, side: str = "<") -> str:
+    gap = " " * (width - columns(text))
+    return text + gap if side == "<" else gap + text
+
+
+def tidy(line: Line) -> Line:
+    """The line without empty spans or trailing spaces."""
+    spans = [span for span in line if span[0]]
+    while spans and not spans[-1][0].strip():
+        spans.pop()
+    return [*spans[:-1], (spans[-1][0].rstrip(), spans[-1][1])] if spans else []
