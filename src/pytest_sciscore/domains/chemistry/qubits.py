@@ -1,0 +1,116 @@
+"""Exact states and energies of small circuits, for many parameter vectors at once.
+
+Qubits are in Qiskit's order: the last character of a Pauli label is qubit 0.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+MAX_QUBITS = 10
+"""Operators are held as dense matrices."""
+
+Reals = NDArray[np.float64]
+Complexes = NDArray[np.complex128]
+
+_PAULIS = {
+    "I": [[1, 0], [0, 1]],
+    "X": [[0, 1], [1, 0]],
+    "Y": [[0, -1j], [1j, 0]],
+    "Z": [[1, 0], [0, -1]],
+}
+_ROTATIONS = {"rx": "X", "ry": "Y", "rz": "Z", "rxx": "X", "ryy": "Y", "rzz": "Z"}
+
+
+class PauliSum:
+    """A Hamiltonian, from real coefficients by Pauli label: `PauliSum({"IZ": 0.4, "XX": 0.2})`."""
+
+    def __init__(self, terms: Mapping[str, float]) -> None:
+        widths = {len(label) for label in terms}
+        if len(widths) != 1 or not set("".join(terms)) <= set(_PAULIS):
+            raise ValueError("Pauli labels must be strings of I, X, Y and Z, all of one length")
+        if not all(map(math.isfinite, terms.values())):
+            raise ValueError("coefficients must be finite")
+        self.qubits = _width(widths.pop())
+        self.terms = dict(sorted(terms.items()))
+
+    @cached_property
+    def matrix(self) -> Complexes:
+        zero = np.zeros((2**self.qubits,) * 2, dtype=complex)
+        return sum((value * _dense(label) for label, value in self.terms.items()), zero)
+
+    @cached_property
+    def levels(self) -> Reals:
+        """The eigenvalues, in ascending order."""
+        return np.asarray(np.linalg.eigvalsh(self.matrix), dtype=float)
+
+    def measure(self, states: Complexes) -> tuple[Reals, Reals]:
+        """Each state's energy, and the variance of an estimate from one shot of every term."""
+        kets = np.ascontiguousarray(states.T)
+        bras = kets.conj()
+        energy, variance = np.zeros(len(states)), np.zeros(len(states))
+        for label, value in self.terms.items():
+            mean = np.einsum("in,in->n", bras, _dense(label) @ kets).real
+            energy += value * mean
+            if label.strip("I"):
+                variance += value**2 * np.maximum(1 - mean**2, 0)
+        return energy, variance
+
+
+class Ansatz:
+    """A Qiskit circuit, compiled to give its state at many parameter vectors at once.
+
+    Gates are fixed unitaries, or rx, ry, rz, rxx, ryy and rzz of one plain parameter.
+    """
+
+    def __init__(self, circuit: Any) -> None:
+        self.qubits = _width(circuit.num_qubits)
+        self.size = int(circuit.num_parameters)
+        """The number of parameters, which go in the order of `circuit.parameters`."""
+        self._steps = [_compile(circuit, step) for step in circuit.data if step.name != "barrier"]
+
+    def states(self, parameters: ArrayLike) -> Complexes:
+        """One state for each row of `parameters`, up to the circuit's global phase."""
+        halves = np.atleast_2d(np.asarray(parameters, dtype=float)).T / 2
+        if halves.ndim != 2 or len(halves) != self.size:
+            raise ValueError(f"the ansatz takes rows of {self.size} parameters")
+        cos, sin = np.cos(halves, order="C"), -1j * np.sin(halves, order="C")
+        kets = np.zeros((2**self.qubits, halves.shape[1]), dtype=complex)
+        kets[0] = 1
+        for matrix, index in self._steps:
+            moved = matrix @ kets
+            kets = moved if index is None else cos[index] * kets + sin[index] * moved
+        return kets.T
+
+    def energies(self, hamiltonian: PauliSum, parameters: ArrayLike) -> Reals:
+        """The exact energy at each row of `parameters`."""
+        return hamiltonian.measure(self.states(parameters))[0]
+
+
+def _compile(circuit: Any, step: Any) -> tuple[Complexes, int | None]:
+    """A fixed gate's matrix and None, or a rotation's generator and its parameter's index."""
+    from qiskit.circuit import Parameter
+    from qiskit.quantum_info import Operator
+
+    wires = [circuit.find_bit(qubit).index for qubit in step.qubits]
+    if not step.is_parameterized():
+        identity = Operator(np.eye(2**circuit.num_qubits))
+        return identity.compose(Operator(step.operation), wires).data, None
+    if step.name not in _ROTATIONS or not isinstance(step.params[0], Parameter):
+        raise ValueError(f"{step.name}: only {', '.join(_ROTATIONS)} may take a plain parameter")
+    letters = [_ROTATIONS[step.name] if i in wires else "I" for i in range(circuit.num_qubits)]
+    return _dense("".join(reversed(letters))), list(circuit.parameters).index(step.params[0])
+
+
+def _dense(label: str) -> Complexes:
+    return reduce(np.kron, [np.array(_PAULIS[letter], dtype=complex) for letter in label])
+
+
+def _width(qubits: int) -> int:
+    if not 1 <= qubits <= MAX_QUBITS:
+        raise ValueError(f"there must be 1 to {MAX_QUBITS} qubits, not {qubits}")
+    return qubits
