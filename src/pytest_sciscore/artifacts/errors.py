@@ -1,5 +1,38 @@
-"""The error for a missing or malformed file."""
+"""How a reader's complaint becomes an error that names the file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+Fault = Callable[[str], Exception]
 
 
 class ArtifactError(Exception):
     """A file is missing or malformed. The text names the file and the cause."""
+
+
+class Unreadable(Exception):
+    """What is wrong with a file. Never leaves this package: see `blaming`."""
+
+
+@contextmanager
+def blaming(name: str, fault: Fault = ArtifactError) -> Iterator[None]:
+    """Raise `fault` for the file's flaws. Any other error is the machine's or ours, and passes."""
+    try:
+        yield
+    except Unreadable as cause:
+        raise fault(f"{excerpt(name, 200)}: {excerpt(str(cause), 700)}") from None
+
+
+def excerpt(text: str, limit: int) -> str:
+    """At most `limit` printable characters of text that anyone may have written."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: limit + 1])
+    return shown if len(shown) <= limit else shown[: limit - 3] + "..."
+
+
+def quote(text: str) -> str:
+    return f'"{excerpt(text, 60)}"'
+
+
+def listing(names: Sequence[str], limit: int = 8) -> str:
+    shown = ", ".join(quote(name) for name in names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"

@@ -1,0 +1,89 @@
+"""What counts as a number in a cell, and how to respell it for float() and int()."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Literal
+
+Mark = Literal[".", ","]
+
+MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "missing"])
+
+_DECIMAL = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
+# Stricter than float(), which also takes 1_000 and the digits of every script.
+PLAIN = re.compile(rf"{_DECIMAL}|[+-]?(?ai:nan|inf|infinity)")
+INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
+# Either 1234 with three decimals or a thousand times that.
+TWO_WAYS = re.compile(r"[+\-\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+_SYMBOLS = str.maketrans(
+    {"\u2212": "-", "\u2013": "-", "\u221e": "inf"} | dict.fromkeys("\xa0\u2009\u202f'\u2019", " ")
+)
+_C_NAN = re.compile(r"[+-]?nan\(\w*\)", re.I | re.A)
+_GROUPED = {
+    mark: re.compile(
+        rf"[+-]?[1-9][0-9]{{0,2}}([ {other}])[0-9]{{3}}(?:\1[0-9]{{3}})*+(?:[{mark}][0-9]*)?"
+    )
+    for mark, other in (".,", ",.")
+}
+# 3d5 is left alone, as it is more often a label. Past 1e99, Fortran drops the letter.
+_FORTRAN = re.compile(
+    r"([+-]?[0-9]*+\.[0-9]*+)[dDqQ]([+-]?[0-9]+)"
+    r"|([+-]?[0-9]++)[dD]([+-][0-9]+)"
+    r"|([+-]?[0-9]?\.[0-9]{3,}+)([+-][1-3][0-9]{2})"
+)
+
+
+def respell(cell: str, mark: Mark) -> str | None:
+    """The cell as Python spells that number, given the decimal mark, or None if it is not one."""
+    if cell in MISSING:
+        return "nan"
+    if not cell.isascii() or "'" in cell:
+        cell = cell.translate(_SYMBOLS)
+    other = "," if mark == "." else "."
+    if other in cell or " " in cell:
+        if not (grouped := _GROUPED[mark].fullmatch(cell)):
+            return None
+        cell = cell.replace(grouped[1], "")
+    cell = cell.replace(",", ".")
+    if PLAIN.fullmatch(cell):
+        return cell
+    if fortran := _FORTRAN.fullmatch(cell):
+        cell = "e".join(part for part in fortran.groups() if part)
+        return cell if PLAIN.fullmatch(cell) else None
+    return "nan" if _C_NAN.fullmatch(cell) else None
+
+
+def is_numeric(cell: str) -> bool:
+    """Whether the cell is a number or a missing one, under either decimal mark."""
+    return respell(cell, ".") is not None or respell(cell, ",") is not None
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number in digits. NA and inf are not: they may be names."""
+    return (cell[-1:].isdigit() or cell[-1:] == ".") and is_numeric(cell)
+
+
+def marks_shown(cells: Iterable[str]) -> dict[Mark, str]:
+    """Each decimal mark that some cell cannot be read without, and the first such cell."""
+    shown: dict[Mark, str] = {}
+    for cell in cells:
+        if "." in cell or "," in cell:
+            point, comma = respell(cell, "."), respell(cell, ",")
+            if (point is None) != (comma is None):
+                shown.setdefault("," if point is None else ".", cell)
+    return shown
+
+
+def exact_integer(spelled: str) -> int | None:
+    """The integer that a finite number of whole float value stands for, or None for a fraction."""
+    if INTEGER.fullmatch(spelled):
+        return int(spelled)
+    rounded = float(spelled)
+    if abs(rounded) < 2**53:
+        return int(rounded)
+    number = Decimal(spelled)
+    # 1.2345678901234567e18 does not give its last digits: it stands for the nearest float.
+    if int(number.as_tuple().exponent) > 0:
+        return int(rounded)
+    return int(number) if number == int(number) else None

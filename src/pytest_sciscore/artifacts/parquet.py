@@ -1,0 +1,132 @@
+"""Parquet tables."""
+
+import json
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from pytest_sciscore.artifacts import limits
+from pytest_sciscore.artifacts.arrow import to_numpy
+from pytest_sciscore.artifacts.columns import Column, Sheet, fill_in_names
+from pytest_sciscore.artifacts.errors import Unreadable, excerpt, quote
+
+
+def read_parquet(data: bytes) -> Sheet:
+    try:
+        table = _read(data)
+        columns = _columns(table)
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if isinstance(error, OSError) and error.errno:  # damaged data sets no errno
+            raise
+        cause = excerpt(str(error).strip(), 200)
+        raise Unreadable(f"the Parquet data is damaged or cut short: {cause}") from None
+    if not columns:
+        raise Unreadable("has no columns")
+    return Sheet(columns, table.num_rows)
+
+
+def _read(data: bytes) -> Any:
+    metadata = parquet.ParquetFile(pa.BufferReader(data)).metadata
+    limits.check_shape(metadata.num_rows, metadata.num_columns)
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    limits.check_shape(sum(abs(group.num_rows) for group in groups), metadata.num_columns)
+    size = sum(abs(group.total_byte_size) for group in groups)
+    limits.check_size(size, limits.DATA_BYTES, unpacked=True)
+    leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)]
+    for leaf in leaves:
+        if leaf.max_repetition_level or leaf.path != leaf.name:
+            raise Unreadable(
+                f"column {quote(leaf.path)} holds lists or records. Write one value in each cell"
+            )
+    size = metadata.num_rows * sum(max(leaf.length, 0) for leaf in leaves)
+    limits.check_size(size, limits.DATA_BYTES, unpacked=True)
+    # As a dictionary, a long string that is repeated in every row is held once.
+    texts = [i for i, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
+    file = parquet.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=texts)
+    table = file.read(use_threads=False)
+    table.validate(full=True)
+    return table
+
+
+def _columns(table: Any) -> list[Column]:
+    """The columns as pandas' to_csv would write them, with the index first."""
+    index = _pandas_index(table)
+    stored = table.column_names
+    rank = {level: i for i, level in enumerate(index) if isinstance(level, str)}
+    order = sorted(range(len(stored)), key=lambda i: rank.get(stored[i], len(index)))
+    names = ["" if stored[i].startswith("__index_level_") else stored[i].strip() for i in order]
+    noted = [_range_column(level, table.num_rows) for level in index if isinstance(level, dict)]
+    columns = map(_column, fill_in_names(names), map(table.column, order))
+    return [*filter(None, noted), *columns]
+
+
+def _pandas_index(table: Any) -> list[Any]:
+    try:
+        return list(json.loads(table.schema.metadata[b"pandas"])["index_columns"])[:32]
+    except (TypeError, KeyError, ValueError, RecursionError):
+        return []
+
+
+def _range_column(level: dict[str, Any], length: int) -> Column | None:
+    """Evenly spaced keys, which pandas keeps only as a note in the file's metadata."""
+    name, start, step = level.get("name"), level.get("start"), level.get("step")
+    if not (isinstance(name, str) and isinstance(start, int) and isinstance(step, int) and step):
+        return None
+    if max(abs(start), abs(step), abs(start + step * length)) >= 2**63:
+        return None
+    stop = level.get("stop")
+    if not isinstance(stop, int) or range(start, stop, step) != range(
+        start, start + step * length, step
+    ):
+        return None  # rows were dropped after pandas wrote the note
+    keys = start + step * np.arange(length, dtype=np.int64)
+    return Column(name.strip(), lambda: list(map(str, keys.tolist())), keys)
+
+
+def _column(name: str, cells: Any) -> Column:
+    kind = cells.type
+    if pa.types.is_integer(kind):
+        return Column(name, partial(_strings, cells), to_numpy(cells))
+    if pa.types.is_floating(kind):
+        floats = to_numpy(cells)
+        return Column(name, partial(_float_strings, floats), floats)
+    if pa.types.is_dictionary(kind):
+        words = [_words(chunk.dictionary) for chunk in cells.chunks]
+        return Column(name, partial(_look_up, cells, words))
+    if pa.types.is_boolean(kind):
+        return Column(name, partial(_strings, cells))
+    try:
+        return Column(name, partial(_strings, cells.cast(pa.large_string())))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return Column(name, partial(_strings, cells.cast(pa.large_binary())))
+
+
+def _words(dictionary: Any) -> list[str]:
+    textual = dictionary.type in (pa.string(), pa.large_string(), pa.binary())
+    return _strings(dictionary if textual else dictionary.cast(pa.large_string()))
+
+
+def _look_up(cells: Any, words: list[list[str]]) -> list[str]:
+    pairs = zip(cells.chunks, words, strict=True)
+    return [
+        "" if i is None else known[i] for chunk, known in pairs for i in chunk.indices.to_pylist()
+    ]
+
+
+def _strings(cells: Any) -> list[str]:
+    return [_string(cell) for cell in cells.to_pylist()]
+
+
+def _string(cell: object) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace").strip()
+    return "" if cell is None else str(cell).strip()
+
+
+def _float_strings(floats: Any) -> list[str]:
+    return ["" if value != value else repr(value) for value in floats.tolist()]

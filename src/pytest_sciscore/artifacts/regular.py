@@ -1,0 +1,120 @@
+"""Read a large, regular text table at pyarrow's speed, or decline.
+
+Whatever is read here must come out as `irregular` would give it. Anything doubtful is declined,
+so no complaint about a file starts here.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv
+
+from pytest_sciscore.artifacts import limits, numerals
+from pytest_sciscore.artifacts.arrow import to_numpy
+from pytest_sciscore.artifacts.columns import Column, Sheet, fill_in_names
+from pytest_sciscore.artifacts.irregular import read_irregular
+from pytest_sciscore.artifacts.layout import Layout
+from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES
+
+_THREADED_FROM = 4 * limits.MIB
+
+
+def read_regular(data: bytes, start: int, lines: int, layout: Layout) -> Sheet | None:
+    """The table whose rows are `data[start:]`, which has that many lines."""
+    names = layout.header or [""] * layout.width
+    if not (
+        layout.sample and _every_column_counts(layout) and _plainly_written(data, start, layout)
+    ):
+        return None
+    body = memoryview(data)[start:]
+    numbers = _read_numbers(body, layout, _guess_types(data, start, layout, len(names)))
+    if numbers is None or not _is_whole_table(numbers, lines, layout):
+        return None
+    text = cache(lambda: _parse(body, layout, dict.fromkeys(range(len(names)), pa.string())))
+    parsed = {int(name): to_numpy(numbers[name]) for name in numbers.column_names}
+    columns = [
+        Column(name, partial(_cells, text, i), parsed.get(i))
+        for i, name in enumerate(fill_in_names(names))
+    ]
+    slow = cache(lambda: read_irregular(body, layout))
+    gapless = numbers.num_rows == lines
+
+    def line(row: int) -> int | None:
+        return layout.first_line + row if gapless else slow().line(row)
+
+    return Sheet(columns, numbers.num_rows, line, layout.delimiter == ";")
+
+
+def _every_column_counts(layout: Layout) -> bool:
+    """Whether no column could be an empty margin, with neither a name nor a cell."""
+    first = layout.sample[0].cells
+    return all(name or any(first[i : i + 1]) for i, name in enumerate(layout.header or ()))
+
+
+def _plainly_written(data: bytes, start: int, layout: Layout) -> bool:
+    """Whether there are no comments, and quotes only go around whole cells on one line."""
+    if data.find(b"#", start) >= 0:
+        return False
+    if data.find(b'"', start) < 0:
+        return True
+    end = re.escape(layout.delimiter.encode()) + rb"\r\n"
+    pattern = rb'(?:[^"]*+(?<![^%b])"[^"\r\n]*+"(?![^%b]))*+[^"]*+' % (end, end)
+    return re.compile(pattern).fullmatch(data, start) is not None
+
+
+def _guess_types(data: bytes, start: int, layout: Layout, width: int) -> dict[int, Any]:
+    """An Arrow type for each column that begins with plain numbers."""
+    # pyarrow would take 0x10 for an integer. A search for one byte is much the faster.
+    hex_free = all(data.find(x, start) < 0 or data.find(b"0" + x, start) < 0 for x in (b"x", b"X"))
+    # Beside decimal commas, 1.234 needs a closer look.
+    points_are_decimal = layout.delimiter != ";" or data.find(b",", start) < 0
+    types = {}
+    columns = zip(*(row.cells for row in layout.sample), strict=False)
+    for i, cells in zip(range(width), columns, strict=False):
+        filled = [cell for cell in cells if cell not in numerals.MISSING]
+        if hex_free and all(map(numerals.INTEGER.fullmatch, filled)):
+            types[i] = pa.int64()
+        elif points_are_decimal and all(map(numerals.PLAIN.fullmatch, filled)):
+            types[i] = pa.float64()
+    return types
+
+
+def _read_numbers(body: memoryview, layout: Layout, types: dict[int, Any]) -> Any:
+    attempts = [types] if types else []
+    if pa.int64() in types.values() and layout.delimiter != ";":  # fractions may come later
+        attempts.append(dict.fromkeys(types, pa.float64()))
+    for attempt in attempts:
+        try:
+            return _parse(body, layout, attempt)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _is_whole_table(numbers: Any, lines: int, layout: Layout) -> bool:
+    """Whether no row or cell could be a blank one that needs judgement."""
+    full = sum(column.null_count == 0 for column in numbers.columns)
+    if layout.delimiter == ONE_COLUMN:
+        return bool(full and numbers.num_rows == lines)
+    return full == layout.width if layout.delimiter == SPACES else full > 0
+
+
+def _parse(body: memoryview, layout: Layout, types: dict[int, Any]) -> Any:
+    names = [str(i) for i in range(len(layout.header or range(layout.width)))]
+    return csv.read_csv(
+        pa.BufferReader(body),
+        csv.ReadOptions(column_names=names, use_threads=len(body) > _THREADED_FROM),
+        csv.ParseOptions(delimiter="," if layout.delimiter == ONE_COLUMN else layout.delimiter),
+        csv.ConvertOptions(
+            column_types={names[i]: kind for i, kind in types.items()},
+            include_columns=[names[i] for i in types],
+            null_values=sorted(numerals.MISSING),
+        ),
+    )
+
+
+def _cells(text: Callable[[], Any], position: int) -> list[str]:
+    return list(map(str.strip, text().column(position).to_pylist()))

@@ -1,0 +1,89 @@
+"""Choose the reader for a table's bytes."""
+
+import re
+from itertools import islice
+
+import numpy as np
+
+from pytest_sciscore.artifacts import formats, limits
+from pytest_sciscore.artifacts.columns import Sheet
+from pytest_sciscore.artifacts.errors import Unreadable, quote
+from pytest_sciscore.artifacts.irregular import read_irregular
+from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, Layout, find_layout
+from pytest_sciscore.artifacts.text import to_utf8, unify_line_ends
+
+# A smaller file is read in less time than pyarrow takes to start on it.
+PYARROW_FROM = 16 * 1024
+
+_BLOCK = 2**18  # stays in the processor's cache
+_HEAD_SIZES = (8 * 1024, 128 * 1024, 2 * limits.MIB)
+_LINE_END = re.compile(rb"\r{0,2}\n|\r")
+_ROW_START = re.compile(r"^[^\S\n]*+[^#\s]", re.M)
+_OTHER_TEXT = re.compile(rb'\s*+(?:(\[\s*+)?\{\s*+"|<[?!]|<html|<table)')
+
+
+def load_sheet(data: bytes, *, needs_header: bool = True) -> Sheet:
+    what = formats.binary_format(data)
+    if what == formats.PARQUET:
+        from pytest_sciscore.artifacts.parquet import read_parquet
+
+        return read_parquet(data)
+    if what:
+        raise Unreadable(f"is {what}. Save the table as CSV or Parquet")
+    data = to_utf8(data)
+    if _OTHER_TEXT.match(data):
+        raise Unreadable("holds JSON, HTML or XML. Save the table as CSV or Parquet")
+    lines = _count_lines(data)
+    limits.check_shape(lines - 1, 1)
+    layout = find_layout(_head(data))
+    limits.check_shape(lines - layout.first_line + 1, len(layout.header or range(layout.width)))
+    if needs_header and layout.header is None:
+        first = layout.sample[0]
+        raise Unreadable(
+            f"has no header that names each column: line {first.line} already holds numbers, "
+            f"{quote(first.text)}. Put the names above them"
+        )
+    return _read_body(data, lines, layout)
+
+
+def _read_body(data: bytes, lines: int, layout: Layout) -> Sheet:
+    above = layout.first_line - 1
+    ends = [0, *(end.end() for end in islice(_LINE_END.finditer(data), above)), len(data)]
+    start = ends[min(above, len(ends) - 1)]
+    if len(data) >= PYARROW_FROM:
+        from pytest_sciscore.artifacts.regular import read_regular
+
+        if sheet := read_regular(data, start, lines - above, layout):
+            return sheet
+    return read_irregular(memoryview(data)[start:], layout)
+
+
+def _head(data: bytes) -> str:
+    """Enough whole lines to find the layout in."""
+    for size in _HEAD_SIZES:
+        head = unify_line_ends(data[:size].decode(errors="ignore"))
+        if len(data) <= size:
+            return head + "\n"
+        head = head[: head.rfind("\n") + 1]
+        if len(_ROW_START.findall(head)) >= SAMPLE_ROWS:
+            return head
+    if not _ROW_START.search(head):
+        raise Unreadable(f"has no whole row within the limit of its first {size // limits.MIB} MiB")
+    return head
+
+
+def _count_lines(data: bytes) -> int:
+    """Several times as fast as bytes.count, which would add a fifth to the time of a read."""
+    codes = np.frombuffer(data, np.uint8)
+    has_returns = b"\r" in data
+    total = 0 if data.endswith((b"\n", b"\r")) else 1
+    for start in range(0, len(codes), _BLOCK):
+        block = codes[start : start + _BLOCK + 2]
+        feeds = block == ord("\n")
+        total += int(np.count_nonzero(feeds[:_BLOCK]))
+        if has_returns:  # each ends a line, unless it is part of \r\n or \r\r\n
+            alone = block == ord("\r")
+            alone[:-2] &= ~(alone[1:-1] & feeds[2:])
+            alone[:-1] &= ~feeds[1:]
+            total += int(np.count_nonzero(alone[:_BLOCK]))
+    return total
