@@ -1,0 +1,170 @@
+"""Pair the rows of two tables by their keys."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pytest_sciscore.artifacts import Table
+from pytest_sciscore.checks.common import clipped
+from pytest_sciscore.checks.compare import as_array, has_huge_ints, is_real
+from pytest_sciscore.checks.lazy import Array, np
+
+_WORDS = {"true": True, "false": False, "": None, "nan": None}
+
+
+class Join(NamedTuple):
+    """`got[got_rows]` and `want[want_rows]` are partners, in the order of their keys."""
+
+    got_rows: Array | slice
+    want_rows: Array | slice
+    missing: Array
+    """Rows of `want` with no partner."""
+    extra: Array
+    """Rows of `got` with no partner."""
+    repeated: Array
+    """Rows of `got` whose key an earlier row has."""
+    ambiguous: Array
+    """Rows of `want` whose key an earlier row has."""
+
+
+def join(got: Table, want: Table, keys: Sequence[str]) -> Join:
+    got_codes, want_codes = _codes([_column_codes(got, want, key) for key in keys])
+    got_rows, got_sorted = _in_order(got_codes)
+    want_rows, want_sorted = _in_order(want_codes)
+    repeated, ambiguous = _repeats(got_rows, got_sorted), _repeats(want_rows, want_sorted)
+    if np.array_equal(got_sorted, want_sorted):
+        return Join(got_rows, want_rows, repeated[:0], repeated[:0], repeated, ambiguous)
+    got_rows, want_rows = np.arange(len(got))[got_rows], np.arange(len(want))[want_rows]
+    partner = np.searchsorted(want_sorted, got_sorted)
+    found = partner < len(want)
+    found[found] = want_sorted[partner[found]] == got_sorted[found]
+    unused = np.ones(len(want), bool)
+    unused[partner[found]] = False
+    paired = got_rows[found], want_rows[partner[found]]
+    return Join(*paired, want_rows[unused], got_rows[~found], repeated, ambiguous)
+
+
+def ranks(table: Table, keys: Sequence[str]) -> Array:
+    """A whole number for each row, ordered as its keys are, and equal where they are."""
+    return _codes([_column_codes(table, table, key) for key in keys])[0]
+
+
+def cells(table: Table, column: str) -> Array:
+    """A column with its numbers as numbers, even among text. `TRUE` is `true`."""
+    values = table.values(column)
+    if values.dtype != object:
+        return values
+    texts = values.tolist()
+    meaning = {text: _meaning(text) for text in set(texts)}
+    return as_array([meaning[text] for text in texts])
+
+
+def key_of(table: Table, keys: Sequence[str], row: int) -> str:
+    """`event_id 8812`, or `run 3, event 17`."""
+    values = [table.values(key).item(row) for key in keys]
+    shown = ["(empty)" if value != value or value == "" else str(value) for value in values]
+    return ", ".join(f"{key} {clipped(text)}" for key, text in zip(keys, shown, strict=True))
+
+
+def _meaning(text: str) -> Any:
+    text = text.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if text.isascii() and "_" not in text:
+        for parse in (int, float):
+            try:
+                return parse(text)
+            except ValueError:
+                continue
+    return text
+
+
+def _column_codes(got: Table, want: Table, key: str) -> tuple[Array, Array]:
+    """One key column of each table, as int64s that are equal where the keys are."""
+    theirs, ours = cells(want, key), cells(got, key)
+    if ours.dtype == theirs.dtype == np.int64:
+        return ours, theirs
+    if ours.dtype == theirs.dtype == np.uint64:
+        return (ours ^ np.uint64(2**63)).view(np.int64), (theirs ^ np.uint64(2**63)).view(np.int64)
+    if is_real(ours) and is_real(theirs) and not (has_huge_ints(ours) or has_huge_ints(theirs)):
+        theirs = theirs.astype(float)
+        return _dense(_snapped(ours.astype(float), theirs), theirs)
+    our_keys, their_keys = ([_sortable(v) for v in side.tolist()] for side in (ours, theirs))
+    code = {key: at for at, key in enumerate(sorted({*our_keys, *their_keys}))}.__getitem__
+    return (
+        np.fromiter(map(code, our_keys), np.int64, len(ours)),
+        np.fromiter(map(code, their_keys), np.int64, len(theirs)),
+    )
+
+
+def _sortable(value: Any) -> tuple[int, Any]:
+    if value is None or value != value:
+        return 3, 0
+    return {str: 2, bool: 1}.get(type(value), 0), value
+
+
+def _snapped(got: Array, want: Array) -> Array:
+    """Move each key onto the wanted one that it plainly means: 0.30000000000000004 is 0.3."""
+    known = np.unique(want[np.isfinite(want)])
+    if not len(known) or np.array_equal(got, want):
+        return got
+    with np.errstate(all="ignore"):
+        gaps = np.diff(known, prepend=-math.inf, append=math.inf)
+        reach = np.minimum(0.01 * np.minimum(gaps[:-1], gaps[1:]), 1e-5 * np.abs(known).max())
+        nearest = np.searchsorted(known[:-1] + gaps[1:-1] / 2, got)
+        # Two whole numbers that differ are two keys, however large they are.
+        whole = (got == np.round(got)) & (known[nearest] == np.round(known[nearest]))
+        meant = (np.abs(got - known[nearest]) <= reach[nearest]) & ~whole
+    return np.where(meant, known[nearest], got)
+
+
+def _dense(got: Array, want: Array) -> tuple[Array, Array]:
+    codes = np.unique(np.concatenate([got, want]), return_inverse=True)[1].astype(np.int64)
+    return codes[: len(got)], codes[len(got) :]
+
+
+def _codes(columns: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Several key columns as one, like the digits of a number."""
+    codes = columns[0]
+    for column in columns[1:]:
+        if _range(*codes)[1] * _range(*column)[1] >= 2**62:
+            codes, column = _dense(*codes), _dense(*column)
+        first, (low, span) = _range(*codes)[0], _range(*column)
+        got, want = ((a - first) * span + (b - low) for a, b in zip(codes, column, strict=True))
+        codes = got, want
+    return codes
+
+
+def _range(*sides: Array) -> tuple[int, int]:
+    """The lowest code, and how many there could be."""
+    ends = [int(end) for side in sides if len(side) for end in (side.min(), side.max())] or [0]
+    return min(ends), max(ends) - min(ends) + 1
+
+
+def _in_order(codes: Array) -> tuple[Array | slice, Array]:
+    """The rows in the order of their codes, and those codes. Equal ones keep their order."""
+    if (codes[1:] >= codes[:-1]).all():
+        return slice(None), codes
+    (low, span), bits = _range(codes), len(codes).bit_length()
+    if span << bits >= 2**63:
+        rows = np.argsort(codes)
+        in_order = codes[rows]
+        if (in_order[1:] == in_order[:-1]).any():
+            rows = np.argsort(codes, kind="stable")
+        return rows, in_order
+    # Sorting codes with the row in their low bits is several times faster than argsort.
+    packed = codes - low
+    packed <<= bits
+    packed |= np.arange(len(codes))
+    packed.sort()
+    rows = packed & ((1 << bits) - 1)
+    packed >>= bits
+    packed += low
+    return rows, packed
+
+
+def _repeats(rows: Array | slice, in_order: Array) -> Array:
+    later = np.flatnonzero(in_order[1:] == in_order[:-1]) + 1
+    return later if isinstance(rows, slice) else rows[later]

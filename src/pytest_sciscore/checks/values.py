@@ -1,0 +1,179 @@
+"""Checks on the values in a JSON file."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from pytest_sciscore.checks.common import Name, clipped, some, titled
+from pytest_sciscore.checks.compare import Comparison, as_array, same
+from pytest_sciscore.checks.diagnosis import diagnose, known_mistakes, reproduces
+from pytest_sciscore.checks.places import describe, read_json, reading_truth
+from pytest_sciscore.rubric.tolerance import describe_tolerance, is_number
+from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.task.api import check
+from pytest_sciscore.task.errors import TaskFault
+from pytest_sciscore.task.submission import Submission
+
+
+class Tier(Struct, frozen=True, forbid_unknown_fields=True):
+    """The score for a value within a tolerance."""
+
+    score: Annotated[float, Meta(gt=0, le=1)]
+    atol: Annotated[float, Meta(ge=0, le=1e308)] = 0.0
+    rtol: Annotated[float, Meta(ge=0, le=1e308)] = 0.0
+
+
+class Pairs:
+    """Two JSON values side by side, down to their numbers, strings and booleans."""
+
+    def __init__(self, got: Any, want: Any, path: str = "", allow_extra: bool = False) -> None:
+        self.got: list[Any] = []
+        self.want: list[Any] = []
+        self.problems: list[str] = []
+        """Where the two differ in shape."""
+        self._places: list[tuple[str, int | None]] = []
+        self._allow_extra = allow_extra
+        self._add(got, want, path)
+
+    def place(self, at: int) -> str:
+        path, index = self._places[at]
+        return clipped(path if index is None else f"{path}[{index}]")
+
+    def _add(self, got: Any, want: Any, path: str, index: int | None = None) -> None:
+        if not isinstance(want, list | dict) and not isinstance(got, list | dict):
+            self.got.append(got)
+            self.want.append(want)
+            self._places.append((path, index))
+            return
+        path = path if index is None else f"{path}[{index}]"
+        if isinstance(want, dict) and isinstance(got, dict):
+            self._add_table(got, want, path)
+        elif isinstance(want, list) and isinstance(got, list) and len(got) == len(want):
+            for at, (ours, theirs) in enumerate(zip(got, want, strict=True)):
+                self._add(ours, theirs, path, at)
+        else:
+            self.problems.append(f"{path or 'the file'} is {describe(got)}, want {describe(want)}")
+
+    def _add_table(self, got: dict[str, Any], want: dict[str, Any], path: str) -> None:
+        if missing := [key for key in want if key not in got]:
+            self.problems.append(f"{path or 'the file'} lacks the keys {some(missing)}")
+        if not self._allow_extra and (extra := [key for key in got if key not in want]):
+            self.problems.append(f"{path or 'the file'} has the extra keys {some(extra)}")
+        for key in sorted(want.keys() & got.keys()):
+            self._add(got[key], want[key], f"{path}.{key}" if path else key)
+
+
+def _is_json(args: dict[str, Any]) -> None:
+    pending = [args["expected"]]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list | dict):
+            pending += value.values() if isinstance(value, dict) else value
+        elif not isinstance(value, str | int | float | None):
+            raise ValueError(f"expected holds {value}, which JSON cannot. Write it as a string.")
+
+
+@check(truth="expected", validate=_is_json)
+def json_value(
+    sub: Submission,
+    *,
+    file: Name,
+    path: str = "",
+    expected: Any = None,
+    atol: float = 0.0,
+    rtol: float = 0.0,
+    allow_extra: bool = False,
+) -> Verdict:
+    """A value in a JSON file matches: a number, string or boolean, or lists and tables of them.
+
+    path: where the value is, such as `fit.peaks[0].mass`. Omitted: the whole file.
+    expected: the right value. Omitted: the reference's.
+    atol, rtol: a number matches within atol + rtol * |expected|.
+    allow_extra: tables may hold keys that the expected ones do not.
+    """
+    want = _wanted(sub, file, path, expected)
+    got, what = read_json(sub, file, path), titled(file, path)
+    if is_number(want) and not isinstance(got, list | dict):
+        return _number(sub, file, path, got, want, atol, rtol)
+    pairs = Pairs(got, want, path, allow_extra)
+    if pairs.problems:
+        feedback = f"{what} does not have the expected keys, length or nesting"
+        return Verdict(0, f"{file}: " + "\n".join(pairs.problems[:3]), feedback=feedback)
+    if not pairs.want or not isinstance(want, list | dict):
+        if not pairs.want or same(got, want):
+            return Verdict(1, f"{what} is {describe(got)}")
+        message = f"{what}: got {describe(got)}, want {describe(want)}"
+        return Verdict(0, message, feedback=f"{what} is not the expected value")
+    compared = Comparison(as_array(pairs.got), as_array(pairs.want), atol, rtol)
+    verdict = compared.verdict(what, "values", pairs.place)
+    if compared.ok:
+        return verdict
+
+    def is_identical(mistake: Submission) -> bool:
+        theirs = Pairs(read_json(mistake, file, path), want, path, allow_extra)
+        return not theirs.problems and reproduces(compared, compared.got, as_array(theirs.got))
+
+    findings = diagnose(compared) + known_mistakes(sub, is_identical)
+    return verdict.replace(findings=findings, plots=compared.plots(what))
+
+
+def _has_full_marks(args: dict[str, Any]) -> None:
+    if not any(tier.score == 1 for tier in args["tiers"]):
+        raise ValueError("no tier gives full marks. Add one with score = 1.")
+
+
+@check(truth="expected", validate=_has_full_marks)
+def value_tiers(
+    sub: Submission, *, file: Name, path: str = "", tiers: list[Tier], expected: float | None = None
+) -> Verdict:
+    """Partial credit for a number in a JSON file: the best score of the tiers that it is within.
+
+    path: where the number is.
+    tiers: such as [{ rtol = 0.01, score = 1 }, { rtol = 0.1, score = 0.5 }]. Each may have atol.
+    expected: the right value. Omitted: the reference's.
+    """
+    want = _wanted(sub, file, path, expected)
+    if not is_number(want):
+        raise TaskFault(f"the reference's {titled(file, path)} is {describe(want)}, not a number")
+    got = read_json(sub, file, path)
+    met = [tier for tier in tiers if same(got, want, tier.atol, tier.rtol)]
+    best = max(met, key=lambda tier: tier.score, default=None)
+    top = best if best and best.score == 1 else max(tiers, key=lambda tier: tier.score)
+    verdict = _number(sub, file, path, got, want, top.atol, top.rtol)
+    if best is None or best.score == 1:
+        return verdict
+    return verdict.replace(
+        score=best.score,
+        message=f"{verdict.message}, but within {describe_tolerance(best.atol, best.rtol)}",
+        feedback=f"{titled(file, path)} is close, but not close enough for full marks",
+    )
+
+
+def _wanted(sub: Submission, file: str, path: str, expected: Any) -> Any:
+    with reading_truth():
+        return read_json(sub.reference, file, path) if expected is None else expected
+
+
+def _number(
+    sub: Submission, file: str, path: str, got: Any, want: Any, atol: float, rtol: float
+) -> Verdict:
+    what = titled(file, path)
+    verdict = Verdict.close(got, want, atol=atol, rtol=rtol, what=what)
+    if verdict.score:
+        return verdict
+    if not is_number(got):
+        message = f"{what} is {describe(got)}, not a number"
+        return verdict.replace(message=f"{message}; want {describe(want)}", feedback=message)
+    if isinstance(got, float) and not math.isfinite(got):
+        return verdict.replace(feedback=f"{what} is {got}, which is not the expected value")
+    compared = Comparison(as_array([got]), as_array([want]), atol, rtol)
+
+    def is_identical(mistake: Submission) -> bool:
+        return reproduces(compared, compared.got, as_array([read_json(mistake, file, path)]))
+
+    # Too many unrelated mistakes give zero.
+    mistakes = known_mistakes(sub, is_identical) if got else []
+    return verdict.replace(findings=diagnose(compared) + mistakes)
