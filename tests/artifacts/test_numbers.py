@@ -57,6 +57,7 @@ def test_spellings(table, cell, want):
         "1_000",
         "\u0661",
         "3d5",
+        "3,",
         "1-100",
         "5%",
         "2 m",
@@ -143,6 +144,14 @@ def test_ids_stay_exact_beside_an_empty_cell(table):
     assert table(with_cells(1, "")).values("x").dtype == np.float64
 
 
-def test_a_repeated_header_is_named(table):
-    with pytest.raises(ArtifactError, match=r"line 3.*header repeated"):
-        table("i,x\n1,2\ni,x\n3,4\n").numbers("x")
+@pytest.mark.parametrize(
+    ("cells", "hint"),
+    [
+        (["1", "x", "2"], "line 3.*header repeated"),
+        (["m", "1"], "line 2.*such as units"),
+        (["np.float64(0.5)"], "repr of a NumPy number"),
+    ],
+)
+def test_a_likely_cause_of_text_is_named(table, cells, hint):
+    with pytest.raises(ArtifactError, match=hint):
+        table(with_cells(*cells)).numbers("x")

@@ -97,11 +97,11 @@ class Sheet:
     def _respell(self, column: Column) -> list[str]:
         """Every cell as Python spells its number."""
         cells = column.cells()
-        if all(map(numerals.PLAIN.fullmatch, cells)) and not self.semicolons:
-            return cells
+        if (spelled := numerals.respell_simple(cells, points_doubted=self.semicolons)) is not None:
+            return spelled
         for row, cell in enumerate(cells):
             if not numerals.is_numeric(cell):
-                hint = ". Is the header repeated?" if cell == column.name else ""
+                hint = self._hint(column, row, cell)
                 raise NotANumber(f"{self._at(column, row)}: {quote(cell)} is not a number{hint}")
         mark = self._decimal_mark(column, cells) if column.parsed is None else "."
         return [numerals.respell(cell, mark) or "nan" for cell in cells]
@@ -143,6 +143,15 @@ class Sheet:
     def _groups_with_points(self) -> bool:
         dotted = (cell for column in self.columns for cell in column.cells() if "." in cell)
         return "," in numerals.marks_shown(dotted)
+
+    def _hint(self, column: Column, row: int, cell: str) -> str:
+        if cell == column.name:
+            return ". Is the header repeated?"
+        if cell.startswith("np."):
+            return ". Write float(x), not the repr of a NumPy number"
+        if row == 0 and self.length > 1 and all(map(numerals.is_numeric, column.cells()[1:9])):
+            return ". Is it a second header row, such as units?"
+        return ""
 
     def _at(self, column: Column, row: int) -> str:
         line = self.line(row)

@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Iterator
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable
@@ -12,6 +13,9 @@ GZIP = "gzip data"
 NPY = "a NumPy .npy array"
 PARQUET = "a Parquet table"
 ZIP = "a zip archive (such as .npz or .xlsx)"
+
+# Past this, gzip data is measured before it is kept, so that refusing a bomb costs little memory.
+_KEPT_ON_TRUST = 128 * limits.MIB
 
 _SIGNATURES = {
     GZIP: rb"\x1f\x8b",
@@ -40,15 +44,21 @@ def unpack(data: bytes, limit: int) -> bytes:
     """The contents of gzip data, or any other data as it is."""
     if not data.startswith(b"\x1f\x8b"):
         return data
-    # The trailer's size is not trusted: it wraps at 4 GiB, and is noise in a truncated file.
-    unpacked = io.BytesIO()
+    blocks, size = [], 0
+    for block in _gunzip(data):
+        size += len(block)
+        limits.check_size(size, limit, unpacked=True)
+        if size <= _KEPT_ON_TRUST:
+            blocks.append(block)
+    return b"".join(blocks if size <= _KEPT_ON_TRUST else _gunzip(data))
+
+
+def _gunzip(data: bytes) -> Iterator[bytes]:
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            while block := stream.read(limits.MIB):
-                unpacked.write(block)
-                limits.check_size(unpacked.tell(), limit, unpacked=True)
+            while block := stream.read(limits.MIB // 4):
+                yield block
     except EOFError:
         raise Unreadable("the gzip data is cut short. Was the file closed?") from None
     except (gzip.BadGzipFile, zlib.error) as error:
         raise Unreadable(f"the gzip data is damaged: {error}") from None
-    return unpacked.getvalue()

@@ -16,24 +16,32 @@ _CELLS_PER_BATCH = 200_000
 
 def read_irregular(body: memoryview, layout: Layout) -> Sheet:
     """The table whose rows, from `layout.first_line` on, are `body`."""
-    names = layout.header or [""] * layout.width
-    rows = _data_rows(unify_line_ends(str(body, "utf-8")) + "\n", layout, len(names))
+    names = layout.names
+    width = len(names)
+    rows = _data_rows(unify_line_ends(str(body, "utf-8")) + "\n", layout, width)
     lines = array("q")
     # Batches of cells are kept joined by NUL, in a tenth of the memory of separate strings.
     packed: list[list[str]] = [[] for _ in names]
-    while batch := list(islice(rows, _CELLS_PER_BATCH // len(names) + 1)):
-        lines.extend(row.line for row in batch)
-        by_column = zip(*(row.cells for row in batch), strict=False)
-        for pieces, cells in zip(packed, by_column, strict=False):
-            pieces.append("\0".join(cells))
+    while batch := _take(rows, _CELLS_PER_BATCH // width + 1, width, lines):
+        for i, pieces in enumerate(packed):
+            pieces.append("\0".join(batch[i::width]))
     columns = [
         Column(filled, partial(_unpack, pieces))
         for name, filled, pieces in zip(names, fill_in_names(names), packed, strict=True)
-        if name or layout.header is None or any(piece.strip("\0") for piece in pieces)
+        if name or any(piece.strip("\0") for piece in pieces)
     ]
     if not columns:
         raise Unreadable("is empty")
     return Sheet(columns, len(lines), lines.__getitem__, layout.delimiter == ";")
+
+
+def _take(rows: Iterator[Row], count: int, width: int, lines: "array[int]") -> list[str]:
+    """The cells of the next rows in one flat list, which spares the garbage collector."""
+    cells: list[str] = []
+    for row in islice(rows, count):
+        cells += row.cells[:width]
+        lines.append(row.line)
+    return cells
 
 
 def _unpack(pieces: list[str]) -> list[str]:

@@ -17,7 +17,9 @@ INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
 TWO_WAYS = re.compile(r"[+\-\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 _SYMBOLS = str.maketrans(
-    {"\u2212": "-", "\u2013": "-", "\u221e": "inf"} | dict.fromkeys("\xa0\u2009\u202f'\u2019", " ")
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{INFINITY}": "inf"}
+    | dict.fromkeys("\xa0\u2009\u202f'\u2019", " ")  # all of which group thousands
+    | {chr(0xFEE0 + ord(symbol)): symbol for symbol in "0123456789.+-"}  # full-width forms
 )
 _C_NAN = re.compile(r"[+-]?nan\(\w*\)", re.I | re.A)
 _GROUPED = {
@@ -38,6 +40,8 @@ def respell(cell: str, mark: Mark) -> str | None:
     """The cell as Python spells that number, given the decimal mark, or None if it is not one."""
     if cell in MISSING:
         return "nan"
+    if cell.endswith(","):  # 3. is a number, but 3, is the start of a list
+        return None
     if not cell.isascii() or "'" in cell:
         cell = cell.translate(_SYMBOLS)
     other = "," if mark == "." else "."
@@ -54,8 +58,25 @@ def respell(cell: str, mark: Mark) -> str | None:
     return "nan" if _C_NAN.fullmatch(cell) else None
 
 
+def respell_simple(cells: list[str], *, points_doubted: bool) -> list[str] | None:
+    """`respell` for a whole column at once, if it is plain numbers with one evident mark."""
+    spelled = ["nan" if cell in MISSING else cell.replace(",", ".") for cell in cells]
+    if not all(map(PLAIN.fullmatch, spelled)):
+        return None
+    joined = " ".join([*cells, ""])
+    if ", " in joined:
+        return None
+    marks = [mark for mark in ".," if mark in joined]
+    if not marks or (marks == ["."] and not points_doubted):
+        return spelled
+    evident = any(marks[0] in cell and not TWO_WAYS.fullmatch(cell) for cell in cells)
+    return spelled if len(marks) == 1 and evident else None
+
+
 def is_numeric(cell: str) -> bool:
     """Whether the cell is a number or a missing one, under either decimal mark."""
+    if PLAIN.fullmatch(cell):
+        return True
     return respell(cell, ".") is not None or respell(cell, ",") is not None
 
 

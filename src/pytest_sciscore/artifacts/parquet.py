@@ -32,25 +32,43 @@ def read_parquet(data: bytes) -> Sheet:
 
 def _read(data: bytes) -> Any:
     metadata = parquet.ParquetFile(pa.BufferReader(data)).metadata
-    limits.check_shape(metadata.num_rows, metadata.num_columns)
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-    limits.check_shape(sum(abs(group.num_rows) for group in groups), metadata.num_columns)
-    size = sum(abs(group.total_byte_size) for group in groups)
-    limits.check_size(size, limits.DATA_BYTES, unpacked=True)
     leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)]
+    _check_claims(groups, leaves)
+    # As a dictionary, a long string that is repeated in every row is held once. Text in a delta
+    # encoding cannot be read so, and is measured as it comes instead.
+    texts = {i for i, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"}
+    deltas = {i for i in texts if any(_is_delta(group.column(i)) for group in groups)}
+    file = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=sorted(texts - deltas))
+    table = _read_in_batches(file) if deltas else file.read(use_threads=False)
+    table.validate(full=True)
+    return table
+
+
+def _check_claims(groups: list[Any], leaves: list[Any]) -> None:
+    rows = sum(abs(group.num_rows) for group in groups)
+    limits.check_shape(rows, len(leaves))
+    stored = sum(abs(group.total_byte_size) for group in groups)
+    fixed_width = rows * sum(max(leaf.length, 0) for leaf in leaves)
+    limits.check_size(max(stored, fixed_width), limits.DATA_BYTES, unpacked=True)
     for leaf in leaves:
         if leaf.max_repetition_level or leaf.path != leaf.name:
             raise Unreadable(
                 f"column {quote(leaf.path)} holds lists or records. Write one value in each cell"
             )
-    size = metadata.num_rows * sum(max(leaf.length, 0) for leaf in leaves)
-    limits.check_size(size, limits.DATA_BYTES, unpacked=True)
-    # As a dictionary, a long string that is repeated in every row is held once.
-    texts = [i for i, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
-    file = parquet.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=texts)
-    table = file.read(use_threads=False)
-    table.validate(full=True)
-    return table
+
+
+def _is_delta(chunk: Any) -> bool:
+    return any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+
+
+def _read_in_batches(file: Any) -> Any:
+    batches, size = [], 0
+    for batch in file.iter_batches(batch_size=1024, use_threads=False):
+        batches.append(batch)
+        size += batch.nbytes
+        limits.check_size(size, limits.DATA_BYTES, unpacked=True)
+    return pa.Table.from_batches(batches, file.schema_arrow)
 
 
 def _columns(table: Any) -> list[Column]:

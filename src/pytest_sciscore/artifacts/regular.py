@@ -24,7 +24,7 @@ _THREADED_FROM = 4 * limits.MIB
 
 def read_regular(data: bytes, start: int, lines: int, layout: Layout) -> Sheet | None:
     """The table whose rows are `data[start:]`, which has that many lines."""
-    names = layout.header or [""] * layout.width
+    names = layout.names
     if not (
         layout.sample and _every_column_counts(layout) and _plainly_written(data, start, layout)
     ):
@@ -51,7 +51,7 @@ def read_regular(data: bytes, start: int, lines: int, layout: Layout) -> Sheet |
 def _every_column_counts(layout: Layout) -> bool:
     """Whether no column could be an empty margin, with neither a name nor a cell."""
     first = layout.sample[0].cells
-    return all(name or any(first[i : i + 1]) for i, name in enumerate(layout.header or ()))
+    return all(name or any(first[i : i + 1]) for i, name in enumerate(layout.names))
 
 
 def _plainly_written(data: bytes, start: int, layout: Layout) -> bool:
@@ -103,7 +103,7 @@ def _is_whole_table(numbers: Any, lines: int, layout: Layout) -> bool:
 
 
 def _parse(body: memoryview, layout: Layout, types: dict[int, Any]) -> Any:
-    names = [str(i) for i in range(len(layout.header or range(layout.width)))]
+    names = [str(i) for i in range(len(layout.names))]
     return csv.read_csv(
         pa.BufferReader(body),
         csv.ReadOptions(column_names=names, use_threads=len(body) > _THREADED_FROM),

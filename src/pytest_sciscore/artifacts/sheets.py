@@ -10,6 +10,7 @@ from pytest_sciscore.artifacts.columns import Sheet
 from pytest_sciscore.artifacts.errors import Unreadable, quote
 from pytest_sciscore.artifacts.irregular import read_irregular
 from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, Layout, find_layout
+from pytest_sciscore.artifacts.numerals import is_numeric
 from pytest_sciscore.artifacts.text import to_utf8, unify_line_ends
 
 # A smaller file is read in less time than pyarrow takes to start on it.
@@ -33,17 +34,36 @@ def load_sheet(data: bytes, *, needs_header: bool = True) -> Sheet:
     data = to_utf8(data)
     if _OTHER_TEXT.match(data):
         raise Unreadable("holds JSON, HTML or XML. Save the table as CSV or Parquet")
+    if data.startswith(b"```"):
+        raise Unreadable("begins with a Markdown fence. Save the table alone")
     lines = _count_lines(data)
     limits.check_shape(lines - 1, 1)
     layout = find_layout(_head(data))
-    limits.check_shape(lines - layout.first_line + 1, len(layout.header or range(layout.width)))
-    if needs_header and layout.header is None:
+    limits.check_shape(lines - layout.first_line + 1, len(layout.names))
+    if needs_header:
+        _require_header(layout)
+    else:
+        _refuse_doubtful_header(layout)
+    return _read_body(data, lines, layout)
+
+
+def _require_header(layout: Layout) -> None:
+    if layout.header is None:
         first = layout.sample[0]
         raise Unreadable(
             f"has no header that names each column: line {first.line} already holds numbers, "
             f"{quote(first.text)}. Put the names above them"
         )
-    return _read_body(data, lines, layout)
+
+
+def _refuse_doubtful_header(layout: Layout) -> None:
+    corner, *labels = layout.names
+    numbered = labels == [str(i) for i in range(len(labels))]
+    if not corner and not numbered and all(map(is_numeric, labels)):
+        raise Unreadable(
+            f"line {layout.first_line - 1} is ambiguous: it could label the columns, or be a row "
+            "that begins with a missing number. Write NaN for a missing number, and no labels"
+        )
 
 
 def _read_body(data: bytes, lines: int, layout: Layout) -> Sheet:

@@ -1,6 +1,7 @@
 """Bytes to text, in the encodings that editors, shells and spreadsheets save."""
 
 import codecs
+import re
 
 from pytest_sciscore.artifacts.errors import Unreadable, blaming
 from pytest_sciscore.artifacts.formats import binary_format
@@ -30,9 +31,9 @@ def to_utf8(data: bytes) -> bytes:
     if what := binary_format(data):
         raise Unreadable(f"is not text: it is {what}")
     if encoding := _wide_encoding(data):
-        data = _decode_wide(data, encoding).lstrip("\ufeff").encode()
+        data = _without_marks(_decode_wide(data, encoding)).encode()
     elif not data.isascii():
-        data = _decode_narrow(data).lstrip("\ufeff").encode()
+        data = _without_marks(_decode_narrow(data)).encode()
     if b"\0" in data:
         raise Unreadable("is not text: it holds NUL bytes. Save it as UTF-8")
     return data.removesuffix(b"\x1a")  # the end-of-file mark of DOS tools
@@ -43,6 +44,12 @@ def unify_line_ends(text: str) -> str:
         return text
     # Python's csv module ends lines with \r\r\n on Windows unless told otherwise.
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _without_marks(text: str) -> str:
+    text = text.lstrip("\ufeff")
+    # Files that were joined end to end have a mark at each seam.
+    return re.sub("([\r\n])\ufeff+", r"\1", text) if "\ufeff" in text else text
 
 
 def _wide_encoding(data: bytes) -> str | None:
