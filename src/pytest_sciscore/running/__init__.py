@@ -1,10 +1,14 @@
 """Run untrusted code in a clean working directory, isolated and within limits."""
 
+from pytest_sciscore.running.cache import DEFAULT_CACHE, clear_cache
+from pytest_sciscore.running.files import is_output, remove_tree
 from pytest_sciscore.running.hashing import content_hash
 from pytest_sciscore.running.job import IsolationMode, Job, Limits, Outcome, RunnerError
-from pytest_sciscore.running.runner import Runner, clear_cache, isolation_support
+from pytest_sciscore.running.kernel import isolation_support
+from pytest_sciscore.running.runner import Runner
 
 __all__ = [
+    "DEFAULT_CACHE",
     "IsolationMode",
     "Job",
     "Limits",
@@ -13,5 +17,7 @@ __all__ = [
     "RunnerError",
     "clear_cache",
     "content_hash",
+    "is_output",
     "isolation_support",
+    "remove_tree",
 ]

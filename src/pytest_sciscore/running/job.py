@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 IsolationMode = Literal["auto", "required", "off"]
+MIB = 2**20
 _Count = Annotated[int, Meta(ge=1, le=2**31)]
 
 
@@ -23,6 +24,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     processes: _Count = 64
     file_mib: _Count = 1024
     output_mib: _Count = 16
+    disk_mib: _Count = 4096
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -46,6 +48,8 @@ class Job(Struct, frozen=True, kw_only=True):
     allow_writes: tuple[Path, ...] = ()
     warm_start: bool = True
     """False where the budget must include imports."""
+    entry: str = ""
+    """The Python file that the command's script loads first, if it is only a wrapper."""
     repeat: int = 0
     """Jobs that differ only in this are run apart."""
 

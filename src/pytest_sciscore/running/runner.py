@@ -1,32 +1,37 @@
-"""Runs each job once, in a clean copy."""
+"""Run each job once: from this session's record, else from the cache, else for real."""
 
-import contextlib
 import fcntl
-import hashlib
+import json
 import os
-import shutil
-import signal
-import subprocess
-import sys
-import time
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
-from pytest_sciscore.running.hashing import SKIPPED, content_hash
+from pytest_sciscore.running import environment, kernel
+from pytest_sciscore.running.access import Access
+from pytest_sciscore.running.cache import Cache, encode
+from pytest_sciscore.running.execution import Executor, was_killed
+from pytest_sciscore.running.files import remove_tree
+from pytest_sciscore.running.hashing import digest
+from pytest_sciscore.running.interpreter import Interpreter, describe
 from pytest_sciscore.running.job import IsolationMode, Job, Outcome, RunnerError
+from pytest_sciscore.running.layout import Layout
+from pytest_sciscore.running.setting import Setting
 
-
-def isolation_support() -> tuple[str, str]:
-    return "off", "nothing is stopped"
-
-
-def clear_cache(cache_dir: Path) -> None:
-    shutil.rmtree(cache_dir / "runs", ignore_errors=True)
+_OFF = ("off", "nothing is stopped")
+# Raise this when a change here could change what a run produces.
+_FORMAT = 1
 
 
 class Runner:
+    """Runs jobs one at a time, for one thread.
+
+    `scratch` belongs to one grading session and may be shared by its processes. Every outcome
+    stays valid there until the folder is removed. No run can read a `protected` path.
+    """
+
     def __init__(
         self,
         scratch: Path,
@@ -37,101 +42,105 @@ class Runner:
         fresh: bool = False,
         keep_dir: Path | None = None,
     ) -> None:
-        self._scratch = scratch / "runs"
-        self._scratch.mkdir(parents=True, exist_ok=True)
+        self._kernel = kernel.detect()
+        self._level, self._note = _OFF if isolation == "off" else kernel.isolation_support()
+        if isolation == "required" and self._level != "full":
+            raise RunnerError(
+                f"isolation is required, but on this machine it is partial ({self._note}). "
+                "Use Linux 6.2 or later with Landlock enabled, or --sciscore-isolation=auto."
+            )
+        self._scratch = scratch.absolute()
+        self._keep_dir = keep_dir.absolute() if keep_dir else None
+        self._cache = Cache(cache_dir.absolute()) if cache_dir else None
+        # A cached run has no working directory to keep.
+        self._reuse = not fresh and not keep_dir
+        own = [scratch, cache_dir, keep_dir, Path(os.path.expanduser("~"))]
+        self._access = Access([*protected, *filter(None, own)])
+        self._interpreters: dict[object, Interpreter] = {}
+        self._settings: dict[object, Setting] = {}
+        self._executor: Executor | None = None
 
     def run(self, job: Job) -> Outcome:
-        hashes = [content_hash(p) for p in (*job.code, *(p for _, p in job.inputs))]
-        home = self._scratch / hashlib.sha256(repr((job, hashes)).encode()).hexdigest()[:32]
-        with open(f"{home}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            record = home / "outcome.json"
-            if not record.exists():
-                shutil.rmtree(home, ignore_errors=True)
-                record.write_bytes(msgspec.json.encode(self._run(job, home), enc_hook=str))
-            return msgspec.json.decode(
-                record.read_bytes(), type=Outcome, dec_hook=lambda t, v: t(v)
-            )
+        """Raises RunnerError for anything that is not the job's own doing."""
+        try:
+            return self._run_once(job)
+        except OSError as error:
+            raise RunnerError(f"the run could not be made: {error}") from error
 
     def missing_modules(self, job: Job, names: Sequence[str]) -> list[str]:
-        code = "import sys, importlib.util as u; print(*(n for n in sys.argv[1:] if not u.find_spec(n.split('.')[0])))"
-        return subprocess.check_output(
-            [job.python or sys.executable, "-c", code, *names], text=True
-        ).split()
+        """Those of `names` that the job's interpreter would not find."""
+        return describe(environment.interpreter_of(job), self._probe_env(job), names).missing
 
     def close(self) -> None:
-        pass
+        if self._executor:
+            self._executor.close()
+            self._executor = None
 
-    def _run(self, job: Job, home: Path) -> Outcome:
-        work, out = home / "work", home / "out"
-        work.mkdir(parents=True)
-        out.mkdir()
-        ignore = shutil.ignore_patterns(*SKIPPED)
-        for folder in job.code:
-            shutil.copytree(folder, work, symlinks=True, ignore=ignore, dirs_exist_ok=True)
-        for pattern in job.outputs:
-            for path in list(work.glob(pattern)):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-        for place, source in job.inputs:
-            (work / place).parent.mkdir(parents=True, exist_ok=True)
-            if source.is_dir():
-                shutil.copytree(source, work / place, ignore=ignore, dirs_exist_ok=True)
-            else:
-                shutil.copy(source, work / place)
-        before = {p: p.lstat().st_ctime_ns for p in work.rglob("*")}
-        command = [part.replace("{python}", job.python or sys.executable) for part in job.command]
-        env = {name: os.environ[name] for name in ("PATH", *job.allow_env) if name in os.environ}
-        env |= {
-            f"{n}_NUM_THREADS": str(job.limits.threads) for n in ("OMP", "OPENBLAS", "MKL", "NUMBA")
-        }
-        env |= {
-            "HOME": str(home),
-            "PYTHONHASHSEED": "0",
-            "PYTHONUTF8": "1",
-            "MPLBACKEND": "Agg",
-            **dict(job.env),
-        }
-        start = time.monotonic()
-        with open(home / "stdout", "wb") as stdout, open(home / "stderr", "wb") as stderr:
-            try:
-                child = subprocess.Popen(
-                    command,
-                    cwd=work,
-                    env=env,
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    stderr=stderr,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise RunnerError(f"cannot start {command[0]}: {error}") from error
-        try:
-            code = child.wait(job.limits.seconds * 3)
-        except subprocess.TimeoutExpired:
-            failure = f"ran past the time limit of {job.limits.seconds:g} s"
-            return Outcome(
-                folder=out, failure=failure, breach="seconds", seconds=job.limits.seconds
+    def _run_once(self, job: Job) -> Outcome:
+        layout = Layout(job)
+        definition = replace(job, code=(), inputs=())
+        key = digest(_FORMAT, definition, layout.hash(), self._level)[:40]
+        folder = self._scratch / "runs" / key
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # The lock ends with its holder, so a killed worker's job passes to the next that asks.
+        with open(f"{folder}.json", "a+b") as record:
+            fcntl.flock(record, fcntl.LOCK_EX)
+            record.seek(0)
+            if (saved := record.read()).endswith(b"\n"):
+                return Outcome(folder=folder, **json.loads(saved))
+            remove_tree(folder)
+            outcome = self._obtain(job, layout, key, folder)
+            record.truncate(0)
+            record.write(json.dumps(encode(outcome)).encode() + b"\n")
+        return outcome
+
+    def _obtain(self, job: Job, layout: Layout, key: str, folder: Path) -> Outcome:
+        if layout.refusal:
+            folder.mkdir()
+            return self._labelled(Outcome(folder=folder, failure=layout.refusal))
+        command = environment.command_of(job, environment.variables(job))
+        setting = self._setting(job, command[0])
+        cache = self._cache if self._cache and setting.hash else None
+        cache_key = digest(key, setting.hash)[:40] if cache else ""
+        if cache and self._reuse and (found := cache.load(cache_key, folder)):
+            return found
+        self._executor = self._executor or Executor(self._scratch, proc=bool(self._kernel.proc))
+        keep = self._keep_dir / _kept_name(job, key) if self._keep_dir else None
+        outcome = self._labelled(
+            self._executor.execute(job, command, layout, setting, folder, keep)
+        )
+        if cache and not (outcome.breach or was_killed(outcome) or layout.stale):
+            cache.store(cache_key, outcome)
+        return outcome
+
+    def _labelled(self, outcome: Outcome) -> Outcome:
+        return replace(outcome, isolation=self._level, isolation_note=self._note)
+
+    def _setting(self, job: Job, program: str) -> Setting:
+        variables = tuple(environment.variables(job).items())
+        key = (job.python, program, variables, job.allow_paths, job.allow_writes)
+        if key not in self._settings:
+            enforced = None if self._level == "off" else self._kernel
+            self._settings[key] = Setting(
+                job, program, self._interpreter(job), self._access, enforced, self._scratch
             )
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
-        seconds = time.monotonic() - start
-        for path in list(work.rglob("*")):
-            if (
-                path.is_file()
-                and not path.is_symlink()
-                and "__pycache__" not in path.parts
-                and before.get(path) != path.lstat().st_ctime_ns
-            ):
-                os.renames(path, out / path.relative_to(work))
-        shutil.rmtree(work, ignore_errors=True)
-        said, errors = (
-            (home / n).read_text(errors="replace")[-4000:].replace(f"{work}/", "")
-            for n in ("stdout", "stderr")
-        )
-        last = errors.strip().rpartition("\n")[2]
-        failure = (f"exited with status {code}" + (f": {last}" if last else "")) if code else ""
-        return Outcome(
-            folder=out, failure=failure, exit_code=code, seconds=seconds, stdout=said, stderr=errors
-        )
+        return self._settings[key]
+
+    def _interpreter(self, job: Job) -> Interpreter:
+        python, env = environment.interpreter_of(job), self._probe_env(job)
+        key = (python, *(item for item in env.items() if item[0].startswith("PYTHON")))
+        if key not in self._interpreters:
+            self._interpreters[key] = describe(python, env)
+        return self._interpreters[key]
+
+    def _probe_env(self, job: Job) -> dict[str, str]:
+        own = environment.folder_variables(self._scratch / "home", self._scratch)
+        env = own | environment.variables(job)
+        # Relative entries mean the working directory, which does not exist yet.
+        env["PYTHONPATH"] = ":".join(filter(os.path.isabs, env.get("PYTHONPATH", "").split(":")))
+        return env
+
+
+def _kept_name(job: Job, key: str) -> str:
+    name = job.code[-1].name if job.code else "run"
+    return re.sub(r"[^\w.-]", "_", f"{name[:60]}-{key[:8]}")

@@ -1,0 +1,102 @@
+"""The paths that an isolated run may read: an allow-list that holds no protected path."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pytest_sciscore.running.files import is_within
+from pytest_sciscore.running.interpreter import Interpreter
+from pytest_sciscore.running.job import RunnerError
+
+_SYSTEM = """
+    /usr /bin /sbin /lib /lib32 /lib64 /nix/store /gnu/store /proc /dev/random /dev/urandom
+    /sys/devices/system/cpu /sys/devices/system/node /sys/fs/cgroup /sys/kernel/mm
+    /var/cache/fontconfig /var/lib/texmf
+    /etc/ld.so.* /etc/alternatives /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts
+    /etc/localtime /etc/timezone /etc/locale.alias /etc/*-release /etc/debian_version
+    /etc/mime.types /etc/httpd/conf/mime.types /etc/apache2/mime.types /etc/fonts
+    /etc/ssl/certs /etc/ssl/openssl.cnf /etc/pki/tls/openssl.cnf /etc/crypto-policies
+    /etc/python* /etc/matplotlibrc /etc/R /etc/java* /etc/julia /etc/octave* /etc/perl /etc/texmf
+""".split()  # noqa: SIM905
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
+# Not the prefix itself, which may be a project or a home folder.
+_IN_PREFIX = "bin lib lib64 libexec include share etc ssl fonts pyvenv.cfg *-conda-*"
+
+
+class Access:
+    """Decides what is readable, given what must stay hidden."""
+
+    def __init__(self, protected: Iterable[Path]) -> None:
+        self._protected = {os.path.realpath(path) for path in protected}
+        self._ancestors = {str(up) for path in self._protected for up in Path(path).parents}
+
+    def exposes(self, path: str | Path) -> bool:
+        """Whether allowing this path would allow a protected one."""
+        real = os.path.realpath(path)
+        return real in self._protected or real in self._ancestors
+
+    def named(self, paths: Iterable[Path]) -> list[str]:
+        """Paths that the task allows."""
+        found = []
+        for path in paths:
+            real = os.path.realpath(path)
+            if self.exposes(real):
+                hidden = min(item for item in self._protected if is_within(item, real))
+                raise RunnerError(
+                    f"the task allows {path}, which would expose {hidden}. Allow a narrower path."
+                )
+            if not os.path.exists(real):
+                raise RunnerError(f"the task allows {path}, which does not exist on this machine")
+            found.append(real)
+        return found
+
+    def packages(self, interpreter: Interpreter) -> tuple[list[str], list[str]]:
+        """The places that modules come from, and the modules that must be offered one by one.
+
+        An editable install can put the project's root on sys.path. The root stays closed, even
+        to listing, so its packages are offered through a folder of links.
+        """
+        places, singles = [], []
+        for entry in (*interpreter.path, *interpreter.editable):
+            if not self.exposes(entry):
+                places.append(entry)
+            elif entry in interpreter.path and os.path.isdir(entry):
+                inside = (f"{entry}/{name}" for name in sorted(os.listdir(entry)))
+                singles += [path for path in inside if _is_module(path) and not self.exposes(path)]
+        return places, singles
+
+    def readable(self, interpreter: Interpreter, program: str, more: Iterable[str]) -> list[str]:
+        """The system, the interpreter, the command's program and `more`, less what is protected."""
+        patterns = [*_SYSTEM, *map(glob.escape, (interpreter.executable, *more))]
+        for prefix in dict.fromkeys(interpreter.prefixes):
+            patterns += [f"{glob.escape(prefix)}/{name}" for name in _IN_PREFIX.split()]
+        if os.path.isabs(program):
+            patterns += map(glob.escape, _installation(Path(program).resolve()))
+        real = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern)}
+        allowed = {part for path in real for part in self._around_protected(path)}
+        return sorted(p for p in allowed if allowed.isdisjoint(map(str, Path(p).parents)))
+
+    def _around_protected(self, path: str) -> Iterator[str]:
+        """A project in /usr/src must cost neither its secrecy nor the rest of /usr."""
+        if not self.exposes(path):
+            yield path
+        elif path not in self._protected and os.access(path, os.R_OK) and os.path.isdir(path):
+            for name in os.listdir(path):
+                if not os.path.islink(inside := os.path.join(path, name)):
+                    yield from self._around_protected(inside)
+
+
+def _installation(program: Path) -> list[str]:
+    parts = ("lib", "lib64", "libexec", f"share/{program.name}", f"etc/{program.name}")
+    beside = parts if program.parent.name == "bin" else ()
+    return [str(program), *(str(program.parent.parent / part) for part in beside)]
+
+
+def _is_module(path: str) -> bool:
+    name, _, suffix = os.path.basename(path).partition(".")
+    if name in sys.stdlib_module_names or name in ("conftest", "setup", "tests"):
+        return False
+    is_file = suffix == "py" or suffix.endswith("so")
+    return is_file or suffix == "libs" or os.path.isfile(f"{path}/__init__.py")

@@ -1,0 +1,112 @@
+"""Run a script in a fork of a preloaded interpreter, as a fresh interpreter would."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import ctypes
+import gc
+import io
+import os
+import sys
+import types
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+# What pandas imports on its first read_csv and to_csv.
+_IMPORTED_ON_USE = {"pandas": ["pandas.io.formats.csvs", "pandas.io.formats.string"]}
+# Levels of recursion that the launcher has used up when the script starts.
+_DEPTH = 4
+_c_exit = ctypes.PyDLL(None).exit
+
+
+class _Spy:
+    """Notes each import that is tried. One that fails here might find a candidate's file."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        self.names.add(name)
+
+
+def preload(modules: list[str]) -> list[str]:
+    """Import the modules. Returns the names that a candidate's own modules must not have."""
+    spy = _Spy()
+    sys.meta_path.insert(0, spy)
+    for name in modules:
+        __import__(name)
+        for extra in _IMPORTED_ON_USE.get(name, []):
+            with contextlib.suppress(ImportError):
+                __import__(extra)
+    sys.meta_path.remove(spy)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    return sorted({name.partition(".")[0] for name in (*spy.names, *sys.modules)})
+
+
+def run(command: list[str]) -> None:
+    """Do as `python script.py ...` does, and exit."""
+    path = os.path.join(os.getcwd(), command[1])
+    namespace = _become(command, path)
+    status: object = 0
+    try:
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec", dont_inherit=True)
+        exec(code, namespace)
+    except SystemExit as request:
+        status = request.code or 0 if isinstance(request.code, (int, type(None))) else request.code
+    except BaseException as error:
+        trace = error.__traceback__.tb_next if error.__traceback__ else None
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        status = 1
+        if isinstance(error, KeyboardInterrupt):
+            sys.excepthook = lambda *_: None
+            raise  # The interpreter ends with SIGINT.
+    if isinstance(status, int):
+        _exit_early(status & 0xFF)
+    raise SystemExit(status)
+
+
+def _become(command: list[str], path: str) -> dict[str, Any]:
+    sys.argv[:] = command[1:]
+    sys.orig_argv = command
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    sys.setrecursionlimit(sys.getrecursionlimit() + _DEPTH)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    namespace = vars(sys.modules["__main__"])
+    del namespace["sys"]
+    namespace.update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
+    return namespace
+
+
+def _exit_early(status: int) -> None:
+    """Skip the slow teardown of the preloaded modules, if it could have no effect."""
+    if "threading" in sys.modules:
+        sys.modules["threading"]._shutdown()
+    atexit._run_exitfuncs()
+    try:
+        for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+            if stream is not None:
+                stream.flush()
+        # The standard streams, and the listing itself.
+        busy = len(os.listdir("/proc/self/fd")) != 4 or len(sys._current_frames()) > 1
+        if busy or _awaits_finalizer():
+            return
+    except Exception:
+        return
+    _c_exit(status)  # Unlike os._exit, this flushes the buffers of C and Fortran.
+
+
+def _awaits_finalizer() -> bool:
+    """Whether any object made since the fork still has clean-up code to run."""
+    objects = gc.get_objects()
+    kinds = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
+    return any(type(item) in kinds and not _finished(item) for item in objects)
+
+
+def _finished(item: Any) -> bool:
+    if isinstance(item, types.GeneratorType):
+        return item.gi_frame is None
+    return type(item).__module__ == "_io" and isinstance(item, io.IOBase) and item.closed

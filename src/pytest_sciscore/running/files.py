@@ -1,0 +1,132 @@
+"""Walk, match and remove folders that an untrusted program may have shaped."""
+
+import contextlib
+import fnmatch
+import os
+import stat
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+# Left by tools, and no part of a program.
+CLUTTER = frozenset(
+    {
+        "__pycache__", ".DS_Store", ".git", ".hypothesis", ".ipynb_checkpoints", ".mypy_cache",
+        ".pytest_cache", ".ruff_cache", ".sciscore_cache", ".venv",
+    }
+)  # fmt: skip
+_LONGEST_PATH = 700
+
+
+class TooLarge(Exception):
+    """A folder is past a bound. The text completes "the folder holds ..."."""
+
+
+def walk(
+    root: str | Path,
+    *,
+    most: int,
+    skip: Collection[str] = CLUTTER,
+    follow: bool = False,
+    unlock: bool = False,
+) -> Iterator[tuple[str, os.stat_result | OSError]]:
+    """Each entry's relative name and status, in a fixed order with parents first.
+
+    An entry that cannot be read comes with its error, and the root's name is then ".".
+    `unlock` gives the owner back its access to each folder: use it only when nothing is running.
+    """
+    folders, count = ["."], 0
+    while folders:
+        folder = folders.pop()
+        try:
+            if unlock:
+                os.chmod(f"{root}/{folder}", 0o755)
+            with os.scandir(f"{root}/{folder}") as listing:
+                entries = []
+                for entry in listing:
+                    entries.append(entry)
+                    if count + len(entries) > most:
+                        raise TooLarge(f"more than {most:,} files")
+        except OSError as error:
+            yield folder, error
+            continue
+        count += len(entries)
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if entry.name in skip:
+                continue
+            name = entry.name if folder == "." else f"{folder}/{entry.name}"
+            if len(os.fsencode(name)) > _LONGEST_PATH:
+                raise TooLarge(f"a path of more than {_LONGEST_PATH} bytes")
+            try:
+                status = entry.stat(follow_symlinks=follow)
+            except OSError as error:
+                yield name, error
+                continue
+            yield name, status
+            if stat.S_ISDIR(status.st_mode):
+                folders.append(name)
+
+
+def remove_tree(root: str | Path) -> None:
+    """Remove a folder whatever its modes and depth, as far as that can be done."""
+    if os.path.islink(root) or os.path.isfile(root):
+        os.unlink(root)
+        return
+    pending, emptied = [str(root)], list[str]()
+    while pending:
+        folder = pending.pop()
+        emptied.append(folder)
+        with contextlib.suppress(OSError):
+            os.chmod(folder, 0o700)
+            if len(folder) > len(str(root)) + _LONGEST_PATH:
+                # Lift it, before its path grows too long to name.
+                emptied[-1] = f"{root}/{os.urandom(8).hex()}"
+                os.rename(folder, emptied[-1])
+            with os.scandir(emptied[-1]) as listing:
+                entries = list(listing)
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                else:
+                    os.unlink(entry.path)
+    for folder in reversed(emptied):
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def link_target(root: str | Path, name: str) -> str | None:
+    """Where a link ends, relative to `root`. None if that is outside."""
+    top = os.path.realpath(root)
+    try:
+        target = os.path.realpath(f"{top}/{name}")
+    except (OSError, RecursionError):
+        return None
+    return os.path.relpath(target, top) if is_within(target, top) else None
+
+
+def relative_link(name: str, target: str) -> str:
+    """The text of a link at `name` that leads to `target`, both relative to one folder."""
+    return os.path.relpath(f"/{target}", os.path.dirname(f"/{name}"))
+
+
+def is_output(name: str, patterns: Sequence[str]) -> bool:
+    """Whether a relative name is, or lies under, a declared file, folder or glob pattern."""
+    parts = _parts(name)
+    return any(_matches(parts, _parts(pattern)) for pattern in patterns)
+
+
+def _parts(path: str) -> list[str]:
+    return [part for part in path.split("/") if part not in ("", ".")]
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(_matches(parts[start:], pattern[1:]) for start in range(len(parts)))
+    if not parts or not (parts[0] == pattern[0] or fnmatch.fnmatchcase(parts[0], pattern[0])):
+        return False
+    return _matches(parts[1:], pattern[1:])

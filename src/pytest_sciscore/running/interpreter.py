@@ -1,0 +1,80 @@
+"""What an interpreter has installed, and where."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from pytest_sciscore.running import child
+from pytest_sciscore.running.files import CLUTTER, is_within
+from pytest_sciscore.running.hashing import content_hash, digest
+from pytest_sciscore.running.job import RunnerError
+
+# Its version stands for it. Else editing a check in a checkout would empty the cache.
+_OWN_PACKAGE = "pytest_sciscore"
+
+
+class Interpreter(msgspec.Struct, frozen=True):
+    version: str
+    executable: str
+    prefixes: list[str]
+    library: str
+    """The standard library."""
+    path: list[str]
+    editable: list[str]
+    """Packages that are found by an import hook."""
+    missing: list[str]
+
+
+def describe(python: str, env: dict[str, str], modules: Sequence[str] = ()) -> Interpreter:
+    """Ask an interpreter about itself, and about which of `modules` it lacks."""
+    command = [python, *child.arguments("describe"), *modules]
+    try:
+        answer = subprocess.run(
+            command, env=env, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, check=False
+        )
+    except OSError as error:
+        raise RunnerError(f"the interpreter {python} cannot start: {error.strerror}") from error
+    try:
+        return msgspec.json.decode(answer.stdout.strip().rpartition(b"\n")[2], type=Interpreter)
+    except msgspec.DecodeError:
+        said = answer.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RunnerError(f"{python} does not work as Python 3.7 or later: {said}") from None
+
+
+def packages_hash(interpreter: Interpreter, places: Sequence[str]) -> str:
+    """Changes when a package in one of these places is installed, removed or edited in place."""
+    found = []
+    for place in places:
+        if _is_site(place):
+            found.append(_site_hash(place))
+        elif place in interpreter.path and os.path.isdir(place):
+            if not is_within(place, interpreter.library):
+                found += [_source_hash(f"{place}/{name}") for name in sorted(os.listdir(place))]
+        else:
+            found.append(_source_hash(place))
+    return digest(interpreter.version, [item for item in found if item])
+
+
+def _is_site(place: str) -> bool:
+    return os.path.basename(place) in ("site-packages", "dist-packages") and os.path.isdir(place)
+
+
+def _site_hash(folder: str) -> str:
+    """An installer's record holds the hash of each file, so the files need not be read."""
+    found = []
+    for name in sorted(set(os.listdir(folder)) - CLUTTER):
+        path = f"{folder}/{name}/RECORD" if name.endswith(".dist-info") else f"{folder}/{name}"
+        found.append((name, _source_hash(path) if os.path.isfile(path) else ""))
+    return digest(found)
+
+
+def _source_hash(path: str) -> str:
+    name = os.path.basename(path)
+    if name != _OWN_PACKAGE and name not in CLUTTER:
+        with contextlib.suppress(OSError):
+            return digest(name, content_hash(Path(path)))
+    return ""

@@ -1,0 +1,83 @@
+"""What this machine can enforce, and what that leaves open."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_sciscore.running import child
+from pytest_sciscore.running.environment import loader_variables
+from pytest_sciscore.running.job import RunnerError
+
+SIMULATE = "SCISCORE_SIMULATE_KERNEL"
+
+
+class Kernel(NamedTuple):
+    """Each feature is 0 where it is absent."""
+
+    landlock: int = 0
+    """The ABI version."""
+    seccomp: int = 0
+    broker: int = 0
+    """The grader can answer system calls for a candidate."""
+    private_shm: int = 0
+    proc: int = 0
+    """/proc lists each thread's children."""
+
+    def gaps(self) -> list[str]:
+        """What a candidate can still do."""
+        brokered = self.seccomp and self.broker
+        stopped = {
+            "reading and writing files outside the working directory": self.landlock,
+            "emptying files outside the working directory": not 0 < self.landlock < 3,
+            "changing the modes and dates of outside files": brokered,
+            "network connections": self.seccomp,
+            "connections to local Unix sockets": brokered or self.landlock >= 9,
+            "signals to other processes": brokered or self.landlock >= 6,
+            "outliving the run by detaching": sys.platform == "linux",
+        }
+        return [what for what, is_stopped in stopped.items() if not is_stopped]
+
+
+def isolation_support() -> tuple[str, str]:
+    """`full` or `partial`, and what is not stopped."""
+    gaps = detect().gaps()
+    return ("partial", "not stopped: " + "; ".join(gaps)) if gaps else ("full", "")
+
+
+def detect() -> Kernel:
+    """The real kernel, less whatever a test has taken away: `landlock=3,broker=0`."""
+    kernel = _real_kernel()
+    for setting in filter(None, os.environ.get(SIMULATE, "").split(",")):
+        name, _, value = setting.strip().partition("=")
+        if name not in Kernel._fields or not value.isdecimal():
+            features = ", ".join(Kernel._fields)
+            raise RunnerError(f'{SIMULATE}: "{setting}" is not feature=number, for {features}')
+        kernel = kernel._replace(**{name: min(int(value), getattr(kernel, name))})
+    return kernel._replace(broker=kernel.broker and kernel.seccomp)
+
+
+@functools.cache
+def _real_kernel() -> Kernel:
+    if sys.platform != "linux":
+        return Kernel()
+    command = [sys.executable, "-I", "-S", *child.arguments("trial")]
+    trial = subprocess.run(
+        command, env=loader_variables(), stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+    if trial.returncode:
+        raise RunnerError(f"cannot find out what the kernel offers: {trial.stderr.strip()[-300:]}")
+    landlock, seccomp, broker, shm = map(int, trial.stdout.split())
+    proc = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+    return Kernel(landlock, seccomp, broker and _can_broker(), shm, proc)
+
+
+def _can_broker() -> bool:
+    """The broker reads a candidate's memory, and hands it descriptors (Linux 5.9)."""
+    yama = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if yama.exists() and int(yama.read_text()) >= (3 if os.geteuid() == 0 else 2):
+        return False
+    major, minor, *_ = os.uname().release.replace("-", ".").split(".")
+    return (int(major), int(minor)) >= (5, 9)

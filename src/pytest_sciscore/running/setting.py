@@ -1,0 +1,112 @@
+"""Everything about a job's surroundings that is the same for each candidate."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from pytest_sciscore.running import environment, seccomp
+from pytest_sciscore.running.access import DEVICES, Access
+from pytest_sciscore.running.files import TooLarge, walk
+from pytest_sciscore.running.hashing import digest
+from pytest_sciscore.running.interpreter import Interpreter, packages_hash
+from pytest_sciscore.running.job import MIB, Job, RunnerError
+from pytest_sciscore.running.kernel import Kernel
+from pytest_sciscore.running.slot import Slot
+
+_SHM = "/dev/shm"
+_MOST_ALLOWED_FILES = 200_000
+
+
+class Setting:
+    """The interpreter, variables and paths of a job. `kernel` is None with isolation off."""
+
+    def __init__(
+        self,
+        job: Job,
+        program: str,
+        interpreter: Interpreter,
+        access: Access,
+        kernel: Kernel | None,
+        scratch: Path,
+    ) -> None:
+        self.kernel = kernel
+        self._job = job
+        self._program = program
+        self._interpreter = interpreter
+        self._access = access
+        self._scratch = scratch
+        self._variables = environment.variables(job)
+        self._places, self._singles = access.packages(interpreter)
+
+    @cached_property
+    def hash(self) -> str | None:
+        """Changes with anything here that could change a result. None if that cannot be told."""
+        try:
+            named = [_dates(path) for path in (self._program, *self._job.allow_paths)]
+        except TooLarge:
+            return None
+        packages = packages_hash(self._interpreter, [*self._places, *self._singles])
+        return digest(packages, named, self._variables, self.kernel, os.uname().machine)
+
+    def env(self, slot: Slot) -> dict[str, str]:
+        env = environment.folder_variables(slot.home, slot.tmpdir) | self._variables
+        if self._links:
+            env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *self._links]))
+        return env
+
+    def writable(self, slot: Slot) -> list[str]:
+        own_shm = [_SHM] if self.kernel and self.kernel.private_shm else []
+        return [*map(str, slot.folders), *own_shm, *self._access.named(self._job.allow_writes)]
+
+    def sandbox(self, slot: Slot, memory_mib: int) -> dict[str, Any] | None:
+        """What the candidate's process must do to isolate itself."""
+        if self.kernel is None or self.kernel == Kernel():
+            return None
+        if self._access.exposes(_SHM):
+            raise RunnerError(
+                f"candidates need {_SHM}, so it cannot hold tasks, solutions or temporary folders. "
+                "Move them, or set TMPDIR to another folder."
+            )
+        rules = [(path, "read") for path in self._readable]
+        rules += [(path, "write") for path in (*DEVICES, *self.writable(slot))]
+        return {
+            "landlock": self.kernel.landlock,
+            "rules": [*rules, (_SHM, "unlisted")],
+            "filter": seccomp.program(self.kernel).hex() if self.kernel.seccomp else "",
+            "broker": bool(self.kernel.broker),
+            "private_shm": memory_mib * MIB if self.kernel.private_shm else 0,
+        }
+
+    @cached_property
+    def _readable(self) -> list[str]:
+        libraries = filter(os.path.isabs, self._variables.get("LD_LIBRARY_PATH", "").split(":"))
+        more = [*self._places, *self._singles, *self._links, *libraries]
+        named = self._access.named(self._job.allow_paths)
+        return [*self._access.readable(self._interpreter, self._program, more), *named]
+
+    @cached_property
+    def _links(self) -> list[str]:
+        """The folder that offers modules one by one, if one is needed."""
+        if not (self._singles and self.kernel and self.kernel.landlock):
+            return []
+        folder = mkdtemp(prefix="modules-", dir=self._scratch)
+        for name, path in {os.path.basename(p): p for p in reversed(self._singles)}.items():
+            os.symlink(path, f"{folder}/{name}")
+        return [folder]
+
+
+def _dates(path: str | Path) -> str:
+    """Allowed data may be far too large to read, so its sizes and dates stand for it."""
+    if not os.path.isabs(path) or not os.path.exists(path):
+        return ""
+    found = list(walk(path, most=_MOST_ALLOWED_FILES, follow=True)) if os.path.isdir(path) else []
+    return digest(
+        str(path),
+        [
+            (name, status.st_size, status.st_mtime_ns)
+            for name, status in found or [(".", os.stat(path))]
+            if not isinstance(status, OSError)
+        ],
+    )

@@ -1,0 +1,136 @@
+"""The folders that a run may write to, and what it left in them."""
+
+import contextlib
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+from pytest_sciscore.running.files import (
+    CLUTTER,
+    TooLarge,
+    is_output,
+    link_target,
+    relative_link,
+    remove_tree,
+    walk,
+)
+from pytest_sciscore.running.job import MIB
+from pytest_sciscore.running.layout import COPY_TIME_NS
+
+# Where a kept link leads if the candidate's led outside. The true target is never recorded.
+OUTSIDE = "/outside-the-working-directory"
+_MOST_WRITTEN = 100_000
+_UNDECLARED_BYTES, _UNDECLARED_FILES = 64 * MIB, 1000
+# multiprocessing puts sockets in TMPDIR, and a socket's path is limited to about 104 bytes.
+_LONGEST_TMPDIR = 68
+
+Written = dict[str, os.stat_result]
+
+
+class Slot:
+    """One runner's working directory, home and temporary folder, made anew for each run.
+
+    Their paths never change, because preloaded libraries remember them.
+    """
+
+    def __init__(self, scratch: Path) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="", dir=scratch)).resolve()
+        self.work, self.home, self.tmp = self.folders = [
+            self.root / name for name in ("work", "home", "tmp")
+        ]
+        self.tmpdir = self.tmp
+        """A short name for `tmp`."""
+        if len(bytes(self.tmp)) > _LONGEST_TMPDIR:
+            self.tmpdir = Path(f"/tmp/sciscore-{os.urandom(6).hex()}")
+            self.tmpdir.symlink_to(self.tmp)
+        self.copied: dict[str, tuple[int, int]] = {}
+        """The inode and size of each file that was put in `work`."""
+
+    def prepare(self) -> None:
+        self.clear()
+        for folder in self.folders:
+            folder.mkdir()
+
+    def clear(self) -> None:
+        self.copied = {}
+        for folder in filter(os.path.lexists, self.folders):
+            remove_tree(folder)
+
+    def remove(self) -> None:
+        remove_tree(self.root)
+        if self.tmpdir != self.tmp:
+            self.tmpdir.unlink(missing_ok=True)
+
+    def written(self, *, finished: bool) -> Written:
+        """Everything new or changed, by its name under `root`. Raises TooLarge."""
+        entries = walk(self.root, most=_MOST_WRITTEN + len(self.copied), skip=(), unlock=finished)
+        return {
+            name: status
+            for name, status in entries
+            if not isinstance(status, OSError) and not self._is_copy(name, status)
+        }
+
+    def _is_copy(self, name: str, status: os.stat_result) -> bool:
+        made = self.copied.get(name.removeprefix("work/"))
+        return made == (status.st_ino, status.st_size) and status.st_mtime_ns == COPY_TIME_NS
+
+    def collect(self, written: Written, outputs: tuple[str, ...], folder: Path, room: int) -> None:
+        """Move the declared outputs to `folder`, with the smallest of the other files.
+
+        Copies made for links may take up to `room` bytes. Raises TooLarge.
+        """
+        chosen = _choose(written, outputs)
+        # Links come first, while their targets are still in place.
+        for name in sorted(chosen, key=lambda name: not stat.S_ISLNK(chosen[name].st_mode)):
+            source, target, mode = self.work / name, folder / name, chosen[name].st_mode
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if stat.S_ISDIR(mode):
+                target.mkdir(exist_ok=True)
+            elif stat.S_ISREG(mode):
+                source.chmod(0o644)
+                source.rename(target)
+            elif stat.S_ISLNK(mode):
+                room -= self._collect_link(name, target, is_output(name, outputs))
+                if room < 0:
+                    raise TooLarge("links to more data than that")
+            else:
+                os.mkfifo(target)  # So that a reader can say "not a regular file".
+
+    def _collect_link(self, name: str, target: Path, declared: bool) -> int:
+        inside = link_target(self.work, name)
+        if inside is not None and declared and os.path.isfile(self.work / inside):
+            (self.work / inside).chmod(0o644)
+            shutil.copyfile(self.work / inside, target)
+            return target.stat().st_size
+        target.symlink_to(OUTSIDE if inside is None else relative_link(name, inside))
+        return 0
+
+    def keep(self, folder: Path) -> None:
+        """Copy the working directory for debugging, as far as it can be copied."""
+        remove_tree(folder)
+        folder.mkdir(parents=True)
+        with contextlib.suppress(TooLarge):
+            for name, status in walk(self.work, most=_MOST_WRITTEN, unlock=True):
+                mode = 0 if isinstance(status, OSError) else status.st_mode
+                if stat.S_ISDIR(mode):
+                    (folder / name).mkdir()
+                elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                    with contextlib.suppress(PermissionError):
+                        shutil.copy(self.work / name, folder / name, follow_symlinks=False)
+
+
+def _choose(written: Written, outputs: tuple[str, ...]) -> Written:
+    chosen: Written = {}
+    room, places = _UNDECLARED_BYTES, _UNDECLARED_FILES
+    for path, status in sorted(written.items(), key=lambda item: item[1].st_size):
+        top, _, name = path.partition("/")
+        if top != "work" or not name or not CLUTTER.isdisjoint(name.split("/")):
+            continue
+        if is_output(name, outputs):
+            chosen[name] = status
+        elif not stat.S_ISDIR(status.st_mode) and places and status.st_size <= room:
+            chosen[name] = status
+            room, places = room - status.st_size, places - 1
+    return chosen

@@ -1,0 +1,175 @@
+"""Start one run through a launcher, and watch it to its end."""
+
+import contextlib
+import fcntl
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from typing import Any
+
+from pytest_sciscore.running import limits
+from pytest_sciscore.running.broker import Broker
+from pytest_sciscore.running.capture import Capture
+from pytest_sciscore.running.files import TooLarge
+from pytest_sciscore.running.job import MIB, Limits, RunnerError
+from pytest_sciscore.running.launchers import Launcher
+from pytest_sciscore.running.meter import Meter
+from pytest_sciscore.running.slot import Slot
+
+_FIRST_LOOK, _USUAL_GAP, _DISK_GAP = 0.005, 0.025, 0.25
+# Looking may take this share of one core.
+_EFFORT = 0.05
+
+
+class CannotStart(Exception):
+    """The command's program could not be executed."""
+
+
+class Watch:
+    """One run, from its fork until the last of its processes is gone."""
+
+    def __init__(self, launcher: Launcher, slot: Slot, budget: Limits) -> None:
+        self.stdout, self.stderr = Capture(), Capture()
+        self.breach: limits.Breach | None = None
+        self.exit_code = 0
+        self.meter: Meter
+        self._launcher, self._slot, self._budget = launcher, slot, budget
+        self._streams: dict[int, Capture] = {}
+        self._broker: Broker | None = None
+        self._first = 0
+
+    def run(self, request: dict[str, Any], writable: list[str], *, proc: bool) -> None:
+        with contextlib.ExitStack() as stack:
+            try:
+                problem = self._start(request, writable, stack)
+                self.meter = Meter(
+                    self._launcher.pid, self._first, self._budget, proc=proc, warm=request["warm"]
+                )
+                self._follow()
+                self.exit_code, cpu = self._launcher.receive()
+            except BaseException:
+                self._abandon()
+                raise
+            if not proc:
+                self._kill_known()
+            for descriptor in list(self._streams):
+                self._read(descriptor)
+        self.meter.finish(cpu)
+        self.breach = self.breach or self._over_budget()
+        stage, _, cause = problem.partition("\n")
+        if stage == "exec":
+            raise CannotStart(cause)
+        if stage or not self._first:
+            raise RunnerError(f"the run could not be set up: {cause or 'its process was killed'}")
+
+    def _start(
+        self, request: dict[str, Any], writable: list[str], stack: contextlib.ExitStack
+    ) -> str:
+        """Returns what went wrong before the command began, if anything."""
+        line, theirs = socket.socketpair()
+        with line:
+            with theirs, contextlib.ExitStack() as sent:
+                ends = [self._pipe(capture, stack, sent) for capture in (self.stdout, self.stderr)]
+                self._launcher.start([theirs.fileno(), *ends])
+            line.sendall(json.dumps(request).encode() + b"\n")
+            said = b""
+            while (message := socket.recv_fds(line, 4096, 1))[0]:
+                said += message[0]
+                for listener in message[1]:
+                    stack.callback(os.close, listener)
+                    self._broker = Broker(listener, self._launcher.pid, writable)
+        pid, _, problem = said.decode(errors="replace").partition("\n")
+        self._first = int(pid) if pid.isdigit() else 0
+        return problem.strip() if self._first else f"{pid}\n{problem}"
+
+    def _pipe(
+        self, capture: Capture, ours: contextlib.ExitStack, sent: contextlib.ExitStack
+    ) -> int:
+        reading, writing = os.pipe()
+        ours.callback(os.close, reading)
+        sent.callback(os.close, writing)
+        os.set_blocking(reading, False)
+        if sys.platform == "linux":
+            # Room for the run to go on printing while a busy grader is slow to read.
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(reading, fcntl.F_SETPIPE_SZ, MIB // 4)
+        self._streams[reading] = capture
+        return writing
+
+    def _follow(self) -> None:
+        """Serve the run until the launcher has news, or until it must be stopped."""
+        poll, control = select.poll(), self._launcher.control.fileno()
+        for descriptor in (control, *self._streams, *filter(None, [self._listener()])):
+            poll.register(descriptor, select.POLLIN)
+        started = time.monotonic()
+        next_look, next_disk = started + _FIRST_LOOK, started + _DISK_GAP
+        while not self.breach:
+            for descriptor, events in poll.poll(max(0, next_look - time.monotonic()) * 1000):
+                if descriptor == control:
+                    return
+                if not events & select.POLLIN or not self._serve(descriptor):
+                    poll.unregister(descriptor)
+            if (now := time.monotonic()) >= next_look:
+                effort = time.thread_time()
+                self._look(now - started)
+                gap = max(min(_USUAL_GAP, now - started), (time.thread_time() - effort) / _EFFORT)
+                next_look = now + min(gap, 0.25)
+            self.breach = self._over_budget()
+            if now >= next_disk and not self.breach:
+                effort = time.thread_time()
+                self.breach = self._over_disk()
+                next_disk = now + max(_DISK_GAP, (time.thread_time() - effort) / _EFFORT)
+        self._launcher.stop()
+
+    def _listener(self) -> int | None:
+        return self._broker.listener if self._broker else None
+
+    def _serve(self, descriptor: int) -> bool:
+        if self._broker and descriptor == self._broker.listener:
+            self._broker.serve()
+            return True
+        return self._read(descriptor)
+
+    def _read(self, descriptor: int) -> bool:
+        """Empty a pipe. Returns whether more may come."""
+        try:
+            data = os.read(descriptor, MIB)
+        except BlockingIOError:
+            return True
+        self._streams[descriptor].add(data)
+        return bool(data)
+
+    def _look(self, elapsed: float) -> None:
+        if self._broker:
+            self._broker.retry()
+        self.meter.look()
+        if elapsed > 300 + 100 * self._budget.seconds and not self._over_budget():
+            raise RunnerError(
+                f"the machine is too busy: in {elapsed:.0f} s the run could use only "
+                f"{self.meter.seconds:.1f} s. Grade again with fewer workers."
+            )
+
+    def _over_budget(self) -> limits.Breach | None:
+        return limits.of_processes(self._budget, self.meter, self.stdout.size + self.stderr.size)
+
+    def _over_disk(self) -> limits.Breach | None:
+        try:
+            return limits.of_files(self._budget, self._slot.written(finished=False))
+        except TooLarge as excess:
+            return limits.of_file_count(self._budget, excess)
+
+    def _abandon(self) -> None:
+        """Closing the launcher ends the run. If the launcher was killed, that falls to us."""
+        if not self._launcher.close():
+            self._kill_known()
+
+    def _kill_known(self) -> None:
+        known = [process.pid for process in self.meter.tree] if hasattr(self, "meter") else []
+        for pid in filter(None, [self._first, *known]):
+            for target in (-pid, pid):
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.kill(target, signal.SIGKILL)
