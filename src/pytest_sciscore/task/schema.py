@@ -46,6 +46,7 @@ class InputsSection(Section, frozen=True, kw_only=True):
 
     generate: Annotated[Names, _doc("Command that writes inputs; {seed} is the seed")] = ()
     outputs: Annotated[Names, _doc("The files that the command writes")] = ()
+    files: Annotated[Names, _doc("Files of the task it needs, besides those it names")] = ()
     seed: int = 0
     unseen_seed: Annotated[int | None, _doc("Seed for reruns; derived from seed if unset")] = None
     unseen: Annotated[str, _doc("Folder laid over the inputs for reruns")] = ""

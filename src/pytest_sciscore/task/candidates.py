@@ -1,0 +1,91 @@
+"""Find a task's candidates: the folders and archives in its solutions folder."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.running import content_hash
+from pytest_sciscore.task import archives
+from pytest_sciscore.task.decode import join
+from pytest_sciscore.task.errors import in_file
+from pytest_sciscore.task.model import Task, name_of
+
+_LITTER = {"__pycache__", "__MACOSX"}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    sources: tuple[Path, ...]
+    """Folders or archives, each laid over the last."""
+    wanted: frozenset[str] = frozenset()
+    """Folders that the task names, which in an archive are no mere wrapping."""
+
+    def unpack(self, scratch: Path) -> tuple[Path, ...]:
+        """Its code, as folders. Raises ArtifactError for what cannot be opened."""
+        return tuple(self._as_folder(source, scratch) for source in self.sources)
+
+    def content_hash(self, scratch: Path) -> str:
+        """The same for the same files, whether they came in a folder or in an archive."""
+        try:
+            hashes = [content_hash(folder) for folder in self.unpack(scratch)]
+        except ArtifactError:
+            hashes = [content_hash(source) for source in self.sources if source.is_file()]
+        if len(hashes) == 1:
+            return hashes[0]
+        return hashlib.sha256(" ".join(hashes).encode()).hexdigest()
+
+    def _as_folder(self, source: Path, scratch: Path) -> Path:
+        if os.path.isdir(source):
+            return source.resolve()
+        if os.path.isfile(source):
+            return archives.unwrap(archives.extract(source, scratch), self.wanted)
+        raise ArtifactError(f"{name_of(source)} is not a folder or an archive that can be opened")
+
+
+def find_candidates(task: Task, solutions: Path | None = None) -> list[Candidate]:
+    """The candidates in `solutions`, or in the task's usual place, in order of name."""
+    folder = solutions or task.solutions
+    found = _sources(folder, task)
+    candidates, wanted = [], _named_folders(task)
+    for name, source in sorted(found.items()):
+        expect = task.spec.expect.get(name)
+        if expect is None or not expect.based_on:
+            candidates.append(Candidate(name, (source,), wanted))
+            continue
+        base = found.get(expect.based_on) or _sources(task.solutions, task).get(expect.based_on)
+        if base is None:
+            problem = f'there is no candidate "{expect.based_on}" beside {name}. Copy it there.'
+            raise in_file(task.file, f"{join('expect', name)}.based_on: {problem}")
+        candidates.append(Candidate(name, (base, source), wanted))
+    return candidates
+
+
+def _sources(folder: Path, task: Task) -> dict[str, Path]:
+    try:
+        paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    except OSError as error:
+        raise in_file(folder, f"cannot be listed: {error.strerror}. Make it readable.") from None
+    sources: dict[str, Path] = {}
+    for path in paths:
+        if path.name.startswith(".") or path.name in _LITTER or task.folder.is_relative_to(path):
+            continue
+        # A broken link is kept, so that it gets a grade and a message instead of vanishing.
+        is_folder = os.path.isdir(path) or (path.is_symlink() and not os.path.exists(path))
+        name = name_of(path) if is_folder else archives.stem(name_of(path))
+        if name in sources:
+            other = sources[name].name
+            raise in_file(path, f'it and {other} are both the candidate "{name}". Remove one.')
+        if name:
+            sources[name] = path
+    return sources
+
+
+def _named_folders(task: Task) -> frozenset[str]:
+    words = [word for run in task.spec.runs.values() for word in (*run.command, *run.outputs)]
+    words += [run.call for run in task.spec.runs.values()]
+    words += [arg for leaf in task.leaves.values() for arg in leaf.args.values()]
+    paths = [PurePosixPath(word).parts for word in words if isinstance(word, str)]
+    return frozenset(parts[0] for parts in paths if len(parts) > 1)

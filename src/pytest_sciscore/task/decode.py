@@ -1,0 +1,108 @@
+"""Turn parsed TOML into typed sections. Each error names the whole key, which msgspec's do not."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+import msgspec
+
+from pytest_sciscore.artifacts import ArtifactError, Folder
+from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.task.errors import Invalid, shown, suggest
+
+T = TypeVar("T")
+
+_TOML_WORDS = {
+    "array": "a list",
+    "bool": "true or false",
+    "float": "a number",
+    "int": "a whole number",
+    "object": "a table",
+    "str": "a string",
+}
+
+
+def read_file(path: Path, parse: Callable[[bytes, str], T]) -> T:
+    """Parse one of the author's own files. Unlike a candidate's, it may be a link."""
+    real = path.resolve()
+    try:
+        data = Folder(real.parent).bytes(real.name)
+    except ArtifactError as error:
+        raise UserError(f"{shown(path)}: {error}") from None
+    try:
+        return parse(data, shown(path))
+    except ArtifactError as error:
+        raise UserError(str(error)) from None
+
+
+def decode_section(data: Any, kind: type[T], key: str = "") -> T:
+    if not isinstance(data, dict):
+        raise Invalid(key, f"expected a table, got {data!r}")
+    fields = _fields(kind)
+    for name in data:
+        if name not in fields:
+            raise Invalid(key, f'unknown key "{name}". {suggest(name, fields)}')
+    for name, field in fields.items():
+        if field.required and name not in data:
+            raise Invalid(key, f'the key "{name}" is missing. Add it.')
+    return kind(**{n: _decode(value, fields[n].type, join(key, n)) for n, value in data.items()})
+
+
+def convert(value: Any, hint: Any, key: str) -> Any:
+    """`value` as the type `hint`."""
+    try:
+        return msgspec.convert(value, hint)
+    except msgspec.ValidationError as error:
+        problem, _, inner = str(error).partition(" - at `$")
+        if not problem.startswith("Expected"):
+            choices = ", ".join(map(repr, _choices(hint)))
+            remedy = f". Choose from: {choices}." if choices else ""
+            raise Invalid(key + inner.rstrip("`"), problem + remedy) from None
+        wanted = re.sub(r"`([^`]*)`", _in_toml_words, problem.partition(", got")[0])
+        got = "" if inner else f", got {value!r:.60}"
+        raise Invalid(key + inner.rstrip("`"), f"e{wanted[1:]}{got}") from None
+
+
+def join(key: str, name: str) -> str:
+    """A dotted key, quoted as TOML needs."""
+    part = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else f'"{name}"'
+    return f"{key}.{part}" if key else part
+
+
+def _decode(value: Any, hint: Any, key: str) -> Any:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin is UnionType and _is_section(parts[0]):
+        hint = parts[0]
+    if _is_section(hint):
+        return decode_section(value, hint, key)
+    if origin is dict and isinstance(value, dict) and _is_section(parts[1]):
+        return {name: decode_section(one, parts[1], join(key, name)) for name, one in value.items()}
+    if origin is tuple and isinstance(value, list) and _is_section(parts[0]):
+        return tuple(decode_section(one, parts[0], f"{key}[{i}]") for i, one in enumerate(value))
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Invalid(key, f"expected a finite number, got {value}")
+    return convert(value, hint, key)
+
+
+def _is_section(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, msgspec.Struct)
+
+
+@cache
+def _fields(kind: Any) -> dict[str, msgspec.structs.FieldInfo]:
+    return {field.name: field for field in msgspec.structs.fields(kind)}
+
+
+def _choices(hint: Any) -> list[str]:
+    if isinstance(hint, str):
+        return [hint] if hint else []
+    return [choice for part in get_args(hint) for choice in _choices(part)]
+
+
+def _in_toml_words(match: re.Match[str]) -> str:
+    kinds = [kind for kind in match[1].split(" | ") if kind != "null"]
+    return " or ".join(_TOML_WORDS.get(kind, kind) for kind in kinds)

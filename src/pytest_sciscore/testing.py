@@ -1,0 +1,94 @@
+"""Try one check on one folder, in this process: for the tests of a task's own checks."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from msgspec.structs import replace
+
+from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.rubric.tree import Node
+from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.running import Runner
+from pytest_sciscore.task.api import Check, as_check
+from pytest_sciscore.task.bench import Bench
+from pytest_sciscore.task.errors import Invalid, suggest
+from pytest_sciscore.task.evaluate import evaluate
+from pytest_sciscore.task.load import load_task
+from pytest_sciscore.task.model import Task
+from pytest_sciscore.task.registry import Registry, import_task_checks
+from pytest_sciscore.task.schema import LeafSection, TaskFile
+from pytest_sciscore.task.solution import Solution
+from pytest_sciscore.task.submission import Submission
+
+__all__ = ["load_checks", "run_check"]
+
+
+def run_check(
+    check: str | Callable[..., Any],
+    folder: str | Path,
+    /,
+    *,
+    task: str | Path | None = None,
+    reference: str | Path | None = None,
+    leaf: str | None = None,
+    **args: Any,
+) -> Verdict:
+    """The verdict of a check, given by name or as a function, on a folder.
+
+    With `task`, the folder is a candidate of that task, and is run as its runs say; `leaf` then
+    lends its arguments and its run. Without, the folder's files are read as they are, and
+    `reference` may name a folder of ground truth. What would be a grader error is raised, and a
+    bad argument is a ValueError.
+    """
+    if task is not None and reference is not None:
+        raise ValueError("give task or reference, not both: a task brings its own reference")
+    with tempfile.TemporaryDirectory(prefix="sciscore-") as name:
+        scratch = Path(name)
+        loaded = _bare_task(scratch, reference) if task is None else load_task(Path(task))
+        section = _leaf_section(loaded, leaf)
+        try:
+            found = _find(check, loaded)
+            bound = found.bind(section.args | args, "args")
+        except Invalid as error:
+            raise ValueError(str(error)) from None
+        with closing(Runner(scratch, protected=[loaded.folder])) as runner:
+            solution = Solution(Bench(loaded, runner, scratch), (Path(folder).resolve(),))
+            return evaluate(found, Submission(solution, section.run), bound)
+
+
+def load_checks(task: str | Path) -> ModuleType:
+    """A task's checks.py or checks/ package."""
+    module = import_task_checks(Path(task))
+    if module is None:
+        raise UserError(f"{task}: there is no checks.py or checks/__init__.py here")
+    return module
+
+
+def _find(check: str | Callable[..., Any], task: Task) -> Check:
+    if isinstance(check, str):
+        return Registry(task.folder, task.spec.checks).find(check, "check")
+    found = as_check(check)
+    if found is None:
+        raise Invalid("check", f"{check!r} is not marked as a check. Put @check above it.")
+    return found
+
+
+def _leaf_section(task: Task, leaf: str | None) -> LeafSection:
+    if leaf is None:
+        return LeafSection()
+    if leaf not in task.leaves:
+        raise ValueError(f'the task has no leaf "{leaf}". {suggest(leaf, task.leaves)}')
+    section = task.leaves[leaf].section
+    return replace(section, args=section.args | (section.erratum.args if section.erratum else {}))
+
+
+def _bare_task(scratch: Path, reference: str | Path | None) -> Task:
+    folder = scratch / "task"
+    folder.mkdir()
+    if reference is not None:
+        (folder / "reference").symlink_to(Path(reference).resolve())
+    return Task(folder, TaskFile(), Node("task", 1.0, children=()), {}, {}, [])

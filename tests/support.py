@@ -1,0 +1,112 @@
+"""Build small projects, and run the real pytest and sciscore on them."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PYTEST = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest"]
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    """Standard output, then standard error."""
+
+
+@dataclass
+class Graded(Finished):
+    results: dict | None
+
+    @property
+    def candidates(self):
+        assert self.results, self.out
+        return {one["name"]: one for task in self.results["tasks"] for one in task["candidates"]}
+
+    def candidate(self, name):
+        return self.candidates[name]
+
+    def leaf(self, candidate, leaf):
+        return next(one for one in self.candidate(candidate)["leaves"] if one["id"] == leaf)
+
+    def short(self, candidate):
+        """The leaves without full marks."""
+        return {leaf["id"] for leaf in self.candidate(candidate)["leaves"] if leaf["score"] != 1}
+
+    @property
+    def scores(self):
+        return {name: one["score"] for name, one in self.candidates.items()}
+
+
+def write(root, files):
+    """Write files, given by relative path. Text is dedented."""
+    for name, content in files.items():
+        path = Path(root, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        data = textwrap.dedent(content).encode() if isinstance(content, str) else content
+        path.write_bytes(data)
+    return Path(root)
+
+
+def environment(extra=None):
+    """This process's variables, less those by which the pytest that runs the tests leaks in."""
+    own = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    return own | {"COLUMNS": "80", "NO_COLOR": "1"} | dict(extra or {})
+
+
+def run(command, cwd=None, env=None, timeout=900):
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd or ROOT,
+        env=environment(env),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=timeout,
+    )
+    return Finished(done.returncode, (done.stdout + done.stderr).decode(errors="replace"))
+
+
+def run_pytest(*args, cwd=None, env=None):
+    return run([*PYTEST, *args], cwd, env)
+
+
+def sciscore(*args, cwd=None, env=None):
+    return run([sys.executable, "-m", "pytest_sciscore", *args], cwd, env)
+
+
+def grade(*args, cwd=None, env=None):
+    """`pytest --sciscore ARGS`, with its results."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "results.json")
+        done = run_pytest("--sciscore", f"--sciscore-json={path}", *args, cwd=cwd, env=env)
+        return Graded(done.code, done.out, read_results(path) if path.exists() else None)
+
+
+def read_results(path):
+    def refuse(word):
+        raise AssertionError(f"{word} is not strict JSON")
+
+    return json.loads(Path(path).read_text("utf-8"), parse_constant=refuse)
+
+
+def grades_of(results):
+    """The tasks and gates of results, less what a clock or a cache decides."""
+    tasks = json.loads(json.dumps(results["tasks"]))
+    for candidate in (one for task in tasks for one in task["candidates"]):
+        candidate["runs"] = [(run["name"], run["failure"]) for run in candidate["runs"]]
+    return tasks, results["gates"]
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
