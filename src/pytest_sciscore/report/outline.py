@@ -1,24 +1,13 @@
-"""A candidate's results laid over the rubric: each node's points, and each leaf's outcome."""
+"""A candidate's results laid over the rubric: the points earned at each node."""
 
 import math
 import re
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from pytest_sciscore.report.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.report.wording import points_text
 from pytest_sciscore.rubric.tree import Node
-
-Outcome = Literal["full", "partial", "zero", "needs_review", "error", "not_run"]
-
-OUTCOME_WORDS: dict[Outcome, str] = {
-    "full": "full marks",
-    "partial": "partial credit",
-    "zero": "no marks",
-    "needs_review": "needs review",
-    "error": "grader error",
-    "not_run": "not run",
-}
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -45,14 +34,6 @@ class Branch(NamedTuple):
             yield from child.walk()
 
 
-def outcome(leaf: LeafResult) -> Outcome:
-    if leaf.status != "graded":
-        return leaf.status
-    if leaf.score is None:
-        return "not_run"
-    return "full" if leaf.score == 1 else "partial" if leaf.score else "zero"
-
-
 def rubric_of(task: TaskResult) -> Node:
     """The task's rubric or, where the document has none, a flat one with the same shares."""
     if task.rubric is not None:
@@ -68,7 +49,7 @@ def outline(rubric: Node, candidate: CandidateResult) -> Branch:
     def branch(node: Node) -> Branch:
         if node.children is None:
             leaf = results.get(node.id) or absent(node.id)
-            return Branch(node, *bounds(leaf), leaf.share, leaf, (), 1, int(leaf.score == 1))
+            return Branch(node, *summed([leaf]), leaf, (), 1, int(leaf.score == 1))
         below = tuple(map(branch, node.children))
         return Branch(
             node,
@@ -84,15 +65,39 @@ def outline(rubric: Node, candidate: CandidateResult) -> Branch:
     return branch(rubric)
 
 
+def is_final(rubric: Node, candidate: CandidateResult) -> bool:
+    """Whether every leaf is graded."""
+    graded = {leaf.id for leaf in candidate.leaves if leaf.score is not None}
+    return candidate.score == candidate.score_max and all(
+        leaf.id in graded for leaf in rubric.leaves()
+    )
+
+
+def strict_success(rubric: Node, candidate: CandidateResult) -> bool | None:
+    """None while it hangs on a leaf that is not graded."""
+    if candidate.strict_success or is_final(rubric, candidate):
+        return candidate.strict_success
+    needed = {leaf.id for leaf in needed_for_success(rubric)}
+    scores = [leaf.score for leaf in candidate.leaves if leaf.id in needed]
+    return False if any(score is not None and score < 1 for score in scores) else None
+
+
+def needed_for_success(rubric: Node) -> list[Node]:
+    leaves = rubric.leaves()
+    return [leaf for leaf in leaves if leaf.critical] or leaves
+
+
 def absent(leaf_id: str) -> LeafResult:
     return LeafResult(id=leaf_id, status="not_run", score=None, share=0.0, message="")
 
 
-def bounds(leaf: LeafResult) -> tuple[float, float]:
-    """The least and the most that a leaf adds to the total."""
-    if leaf.score is None:
-        return 0.0, leaf.share
-    return leaf.score * leaf.share, leaf.score * leaf.share
+def summed(leaves: Sequence[LeafResult]) -> tuple[float, float, float]:
+    """The least and the most that these leaves add to the total, and what they could add."""
+    return (
+        math.fsum(leaf.share * (leaf.score or 0.0) for leaf in leaves),
+        math.fsum(leaf.share * (1.0 if leaf.score is None else leaf.score) for leaf in leaves),
+        math.fsum(leaf.share for leaf in leaves),
+    )
 
 
 def short_id(node_id: str) -> str:

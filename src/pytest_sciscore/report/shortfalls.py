@@ -3,7 +3,11 @@
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
+from pytest_sciscore.report.marks import outcome
 from pytest_sciscore.report.model import LeafResult, TaskResult
+from pytest_sciscore.report.notices import review_text
+from pytest_sciscore.report.outline import summed
+from pytest_sciscore.report.wording import points_text
 
 Kind = Literal["error", "surprise", "failure", "expected"]
 
@@ -22,8 +26,29 @@ class Shortfall(NamedTuple):
     leaves: list[LeafResult]
 
     @property
-    def labels(self) -> list[str]:
-        return list(dict.fromkeys(label for leaf in self.leaves for label in leaf.labels))
+    def size(self) -> int:
+        return len(self.candidates) * len(self.leaves)
+
+    @property
+    def points(self) -> str:
+        """What each candidate earned on these leaves together."""
+        return points_text(*summed(self.leaves))
+
+    @property
+    def message(self) -> str:
+        leaf = self.leaves[0]
+        return leaf.message or outcome(leaf).meaning
+
+    @property
+    def remarks(self) -> list[tuple[str, str]]:
+        """Topics and texts. A finding rests on evidence; a label, only on the rubric."""
+        first = self.leaves[0]
+        remarks = [("finding", finding) for finding in first.findings]
+        if first.review:
+            remarks.append(("review", review_text(first.review)))
+        if labels := dict.fromkeys(label for leaf in self.leaves for label in leaf.labels):
+            remarks.append(("labels", ", ".join(labels)))
+        return remarks
 
 
 def shortfalls(task: TaskResult) -> dict[Kind, list[Shortfall]]:
@@ -33,7 +58,7 @@ def shortfalls(task: TaskResult) -> dict[Kind, list[Shortfall]]:
         alike: dict[tuple[Kind, object], list[LeafResult]] = defaultdict(list)
         for leaf in candidate.leaves:
             if kind := _kind(leaf):
-                review = leaf.review and (leaf.review.reviewer, leaf.review.reason)
+                review = leaf.review and review_text(leaf.review)
                 alike[kind, (leaf.score, leaf.message, review, *leaf.findings)].append(leaf)
         for (kind, result), leaves in alike.items():
             key = (result, *[leaf.id for leaf in leaves])
@@ -50,7 +75,7 @@ def most_telling(groups: list[Shortfall], most: int | None) -> list[Shortfall]:
         return groups
     costs = [len(group.candidates) * sum(leaf.share for leaf in group.leaves) for group in groups]
     turns: dict[str, int] = defaultdict(int)
-    queue = []
+    queue: list[tuple[int, int, int]] = []
     for index in sorted(range(len(groups)), key=costs.__getitem__, reverse=True):
         leaf = groups[index].leaves[0].id
         turns[leaf] += 1

@@ -1,15 +1,34 @@
 """The order of a task's candidates."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_sciscore.report.model import CandidateResult, Ranking, TaskResult
+from pytest_sciscore.report.outline import rubric_of, strict_success
+from pytest_sciscore.report.wording import (
+    YES_NO,
+    digits_for,
+    score_text,
+    seconds_text,
+    some,
+    value_text,
+)
 
 
 class Standing(NamedTuple):
     candidate: CandidateResult
     rank: int | None
     """Ties share a rank: 1, 1, 3. None for a candidate that is shown but not ranked."""
+
+
+class Column(NamedTuple):
+    """One column of a ranking: what to show in each row, and what to sort it by."""
+
+    title: str
+    values: Sequence[float | str | None]
+    texts: Sequence[str]
+    numeric: bool = True
 
 
 def standings(task: TaskResult) -> list[Standing]:
@@ -30,13 +49,33 @@ def standings(task: TaskResult) -> list[Standing]:
     ] + unranked
 
 
-def shown_names(task: TaskResult) -> list[str]:
-    """The metrics and facts that stand beside the ranking, the deciding one first."""
-    return list(dict.fromkeys([task.rank.metric, *task.rank.show])) if task.rank else []
+def ranked_by(task: TaskResult) -> str:
+    return f"{task.rank.metric}, {task.rank.best} first" if task.rank else "score"
 
 
-def shown_value(candidate: CandidateResult, name: str) -> float | str | None:
-    return candidate.metrics.get(name, candidate.facts.get(name))
+def ranking_columns(task: TaskResult, order: Sequence[Standing]) -> list[Column]:
+    """Rank, name, score and strict success, then whatever else this task has to show."""
+    rubric, cohort = rubric_of(task), [one.candidate for one in order]
+    names, scores = [one.name for one in cohort], [one.score for one in cohort]
+    digits = digits_for(scores)
+    strict = [YES_NO[strict_success(rubric, one)] for one in cohort]
+    columns = [
+        Column("#", [one.rank for one in order], [str(one.rank or "-") for one in order]),
+        Column("candidate", names, names, numeric=False),
+        Column("score", scores, [score_text(one.score, one.score_max, digits) for one in cohort]),
+        Column("strict", strict, strict, numeric=False),
+    ]
+    for name in dict.fromkeys([task.rank.metric, *task.rank.show] if task.rank else []):
+        values = [one.metrics.get(name, one.facts.get(name)) for one in cohort]
+        numeric = not any(isinstance(value, str) for value in values)
+        columns.append(Column(name, values, [value_text(value) for value in values], numeric))
+    times = [runtime(one) for one in cohort]
+    if any(time is not None for time in times):
+        columns.append(Column("time", times, [seconds_text(time) for time in times]))
+    if task.rank is None and any(one.labels for one in cohort):
+        labels = [some(one.labels, 1) for one in cohort]
+        columns.append(Column("labels", labels, labels, numeric=False))
+    return columns
 
 
 def runtime(candidate: CandidateResult) -> float | None:

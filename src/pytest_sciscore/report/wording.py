@@ -7,6 +7,7 @@ RULES = {
     "tree": "tree scoring (weighted means, group by group)",
     "flat": "flat scoring (all leaves weighed together)",
 }
+YES_NO = {True: "yes", False: "no", None: "open"}
 
 
 def score_text(low: float, high: float | None = None, digits: int = 2) -> str:
@@ -37,6 +38,12 @@ def points_text(low: float, high: float, possible: float) -> str:
     return f"{earned}/{text(possible)}"
 
 
+def strict_text(success: bool | None) -> str:
+    if success is None:
+        return "strict success still open"
+    return "strict success" if success else "no strict success"
+
+
 def value_text(value: float | str | None) -> str:
     """A metric or a fact, for a table."""
     if value is None:
@@ -46,7 +53,9 @@ def value_text(value: float | str | None) -> str:
     return f"{value:,.0f}" if value == round(value) and abs(value) < 1e12 else f"{value:.4g}"
 
 
-def seconds_text(seconds: float) -> str:
+def seconds_text(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
     return f"{seconds:.{2 if seconds < 1 else 1 if seconds < 100 else 0}f} s"
 
 

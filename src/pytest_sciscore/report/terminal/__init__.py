@@ -8,7 +8,8 @@ from pytest_sciscore.report.notices import Notice, session_notices, task_notices
 from pytest_sciscore.report.outline import rubric_of
 from pytest_sciscore.report.safe_text import columns
 from pytest_sciscore.report.standings import standings
-from pytest_sciscore.report.terminal.cohort import matrix, ranking
+from pytest_sciscore.report.statistics import Tally, tallies_across, tallies_within
+from pytest_sciscore.report.terminal.cohort import groups, matrix, ranking
 from pytest_sciscore.report.terminal.failures import explain, failures
 from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.report.terminal.tree import headline, tree
@@ -16,19 +17,21 @@ from pytest_sciscore.report.wording import RULES, count
 
 __all__ = ["Line", "explain", "render"]
 
-NARROWEST = 40
 MOST_NOTICES = 8
 _STYLES = {"note": "light", "warning": "yellow", "alarm": "red"}
 
 
 def render(results: Results, *, width: int, ascii_only: bool, verbosity: int) -> Iterator[Line]:
     """The whole report. Its length is bounded unless `verbosity` is above zero."""
-    return map(tidy, _report(Screen(max(width, NARROWEST), ascii_only, verbosity), results))
+    return map(tidy, _report(Screen(width, ascii_only, verbosity), results))
 
 
 def _report(screen: Screen, results: Results) -> Iterator[Line]:
     for task in results.tasks:
-        yield from _task(screen, task)
+        yield from _task(screen, task, tallies_within(results, task))
+    if overall := tallies_across(results):
+        yield from screen.rule("All tasks")
+        yield from groups(screen, overall)
     yield from _notices(screen, session_notices(results))
     if results.gates:
         yield from screen.heading("Gates")
@@ -36,16 +39,13 @@ def _report(screen: Screen, results: Results) -> Iterator[Line]:
         yield from _gate(screen, gate)
 
 
-def _task(screen: Screen, task: TaskResult) -> Iterator[Line]:
+def _task(screen: Screen, task: TaskResult, tallies: list[Tally]) -> Iterator[Line]:
     rubric = rubric_of(task)
-    rule = screen.glyph("─", "-")
-    title = screen.phrase(f"{task.id}: {task.title}" if task.title else task.id, screen.width - 6)
-    yield []
-    yield [(f"{rule * 2} {title} {rule * (screen.width - columns(title) - 4)}", "bold")]
+    yield from screen.rule(f"{task.id}: {task.title}" if task.title else task.id)
     sizes = f"{count(len(task.candidates), 'candidate')}, {count(len(rubric.leaves()), 'leaf')}"
     yield from screen.paragraph(f"{sizes}, {RULES[task.aggregate]}", "light")
     if len(task.candidates) == 1:
-        yield from headline(screen, task.candidates[0])
+        yield from headline(screen, rubric, task.candidates[0])
         if screen.verbosity >= 0:
             yield from tree(screen, rubric, task.candidates[0])
     elif task.candidates:
@@ -53,6 +53,8 @@ def _task(screen: Screen, task: TaskResult) -> Iterator[Line]:
         yield from ranking(screen, task, order)
         if screen.verbosity >= 0:
             yield from matrix(screen, rubric, order)
+    if tallies:
+        yield from groups(screen, tallies)
     yield from failures(screen, task)
     yield from _notices(screen, [*_asides(screen, task), *task_notices(task)])
 

@@ -3,20 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from pytest_sciscore.report.marks import Mark, mark
 from pytest_sciscore.report.model import CandidateResult, TaskResult
 from pytest_sciscore.report.outline import absent, short_id
 from pytest_sciscore.report.safe_text import columns
-from pytest_sciscore.report.standings import Standing, runtime, shown_names, shown_value
-from pytest_sciscore.report.terminal.marks import Mark, legend, mark
+from pytest_sciscore.report.standings import Standing, ranked_by, ranking_columns
+from pytest_sciscore.report.statistics import Tally, tally_remarks, tally_table
 from pytest_sciscore.report.terminal.screen import Line, Screen, Span, pad
 from pytest_sciscore.report.wording import (
     count,
-    digits_for,
     points_text,
     score_text,
-    seconds_text,
-    some,
-    value_text,
 )
 from pytest_sciscore.rubric.tree import Node
 
@@ -25,42 +22,32 @@ MOST_CANDIDATES = 30
 
 def ranking(screen: Screen, task: TaskResult, order: Sequence[Standing]) -> Iterator[Line]:
     shown = screen.first(order, MOST_CANDIDATES)
-    candidates = [one.candidate for one in shown]
-    digits = digits_for(one.score for one in candidates)
-    table: list[tuple[str, str, list[Span]]] = [
-        ("#", ">", [(str(one.rank or "-"), "") for one in shown]),
-        ("candidate", "<", [(one.name, "") for one in candidates]),
-        (
-            "score",
-            ">",
-            [(score_text(one.score, one.score_max, digits), "bold") for one in candidates],
-        ),
-        (
-            "strict",
-            "<",
-            [("yes", "green") if one.strict_success else ("no", "") for one in candidates],
-        ),
+    table = ranking_columns(task, shown)
+    yield from screen.heading(f"Ranking by {ranked_by(task)}")
+    rows = [[(column.title, "light") for column in table]]
+    rows += [
+        [(column.texts[row], "bold" * (column.title == "score")) for column in table]
+        for row in range(len(shown))
     ]
-    for name in shown_names(task):
-        values = [shown_value(one, name) for one in candidates]
-        side = "<" if any(isinstance(value, str) for value in values) else ">"
-        table.append((name, side, [(value_text(value), "") for value in values]))
-    times = [runtime(one) for one in candidates]
-    if any(time is not None for time in times):
-        table.append(("time", ">", [("-" if t is None else seconds_text(t), "") for t in times]))
-    if task.rank is None and any(one.labels for one in candidates):
-        table.append(("labels", "<", [(some(one.labels, 1), "light") for one in candidates]))
-
-    by = f"{task.rank.metric}, {task.rank.best} first" if task.rank else "score"
-    yield from screen.heading(f"Ranking by {by}")
-    rows = zip(*([(title, "light"), *cells] for title, _, cells in table), strict=True)
-    yield from screen.table(list(rows), "".join(side for _, side, _ in table))
+    yield from screen.table(rows, "".join(">" if column.numeric else "<" for column in table))
     if rest := [one.candidate.score for one in order[len(shown) :]]:
         span = f"{score_text(min(rest))} to {score_text(max(rest))}"
         yield from screen.left_out(f"{count(len(rest), 'candidate')} scoring {span}")
     if task.rank and any(one.rank is None for one in shown):
         text = f"not ranked: needs strict success and a value of {task.rank.metric}"
         yield from screen.paragraph(text, "light", lead=[("  - ", "light")])
+
+
+def groups(screen: Screen, tallies: Sequence[Tally]) -> Iterator[Line]:
+    shown = screen.first(tallies, MOST_CANDIDATES)
+    header, *rows = tally_table(shown)
+    yield from screen.heading("By agent and model")
+    cells = [[(text, "light") for text in header], *([(text, "") for text in row] for row in rows)]
+    yield from screen.table(cells, "<".ljust(len(header), ">"))
+    if len(shown) < len(tallies):
+        yield from screen.left_out(count(len(tallies) - len(shown), "group"))
+    for remark in tally_remarks(shown, screen.most(4)):
+        yield from screen.paragraph(remark, "light", lead=[("  ", "")], limit=3)
 
 
 def matrix(screen: Screen, rubric: Node, order: Sequence[Standing]) -> Iterator[Line]:
@@ -86,14 +73,13 @@ def matrix(screen: Screen, rubric: Node, order: Sequence[Standing]) -> Iterator[
             cells = [row.get(node.id) or mark(absent(node.id)) for _, node in block]
             used.update(cells)
             name = pad(screen.name(candidate.name, name_width), name_width)
-            spans = [(one.on(screen)[0].rjust(cell), one.style) for one in cells]
+            spans = [(screen.mark(one)[0].rjust(cell), one.colour) for one in cells]
             yield [(f"  {name} ", ""), *spans]
     if len(shown) < len(everyone):
         yield from screen.left_out(count(len(everyone) - len(shown), "candidate"))
     if len(chosen) < len(leaves):
         yield from screen.left_out(count(len(leaves) - len(chosen), "leaf"))
-    critical = ["* critical"] if any(node.critical for _, node in chosen) else []
-    yield from legend(screen, used, *critical)
+    yield from screen.legend(used, critical=any(node.critical for _, node in chosen))
     yield []
     yield from _key(screen, chosen, everyone, full)
 

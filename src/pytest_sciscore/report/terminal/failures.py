@@ -1,16 +1,14 @@
 """Why leaves fell short: what was measured, what was wanted, where, and the likely cause."""
 
-import math
 from collections.abc import Iterator
 
+from pytest_sciscore.report.marks import mark
 from pytest_sciscore.report.model import LeafResult, TaskResult
-from pytest_sciscore.report.notices import review_text
-from pytest_sciscore.report.outline import OUTCOME_WORDS, bounds, outcome, short_id
+from pytest_sciscore.report.outline import short_id
 from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.report.shortfalls import KIND_TITLES, Shortfall, most_telling, shortfalls
-from pytest_sciscore.report.terminal.marks import mark
 from pytest_sciscore.report.terminal.screen import Line, Screen
-from pytest_sciscore.report.wording import count, points_text, score_text, some
+from pytest_sciscore.report.wording import count, some
 
 MOST_SHORTFALLS = 15
 MOST_LINES = 10
@@ -19,10 +17,11 @@ MOST_LINES_IF_EXPECTED = 4
 
 def explain(leaf: LeafResult) -> str:
     """One leaf's result as plain text, safe for a terminal or for JUnit XML."""
-    lines = [leaf.message or _summary(leaf)]
+    alone = Shortfall([], [leaf])
+    lines = [alone.message]
     if leaf.expected == "fail" and leaf.unexpected:
         lines.insert(0, "full marks, but the task expects this leaf to fall short")
-    lines += [f"{topic}: {text}" for topic, text in _remarks(leaf, leaf.labels)]
+    lines += [f"{topic}: {text}" for topic, text in alone.remarks]
     lines += [f"warning: {warning}" for warning in leaf.warnings]
     return printable("\n".join(lines))
 
@@ -43,42 +42,24 @@ def failures(screen: Screen, task: TaskResult) -> Iterator[Line]:
 
 
 def _size(groups: list[Shortfall]) -> int:
-    return sum(len(group.candidates) * len(group.leaves) for group in groups)
+    return sum(group.size for group in groups)
 
 
 def _shortfall(screen: Screen, group: Shortfall, limit: int, *, name_them: bool) -> Iterator[Line]:
     leaf = group.leaves[0]
     ids = [one.id if screen.verbosity > 0 else short_id(one.id) for one in group.leaves]
-    low, high = (math.fsum(side) for side in zip(*map(bounds, group.leaves), strict=True))
-    points = points_text(low, high, math.fsum(one.share for one in group.leaves))
-    title = f"{some(ids, screen.most(3))}  {points}"
+    title = f"{some(ids, screen.most(3))}  {group.points}"
     if name_them:
         names = [screen.name(name, 200) for name in screen.first(group.candidates, 5)]
         names += group.candidates[len(names) :]  # Counted, but never printed.
         many = f"{count(len(names), 'candidate')}: " if len(names) > 4 else ""
         title += f"  {many}{some(names, screen.most(3))}"
-    lead = [("  ", ""), mark(leaf).on(screen), (" ", "")]
+    lead = [("  ", ""), screen.mark(mark(leaf)), (" ", "")]
     yield from screen.paragraph(title, "bold", lead=lead, limit=3)
-    yield from screen.paragraph(leaf.message or _summary(leaf), lead=[(" " * 6, "")], limit=limit)
-    remarks = _remarks(leaf, group.labels)
+    yield from screen.paragraph(group.message, lead=[(" " * 6, "")], limit=limit)
+    remarks = group.remarks
     for topic, text in screen.first(remarks, 5):
         style = "light" if topic == "labels" else "cyan"
         yield from screen.paragraph(text, lead=[(f"      {topic}: ", style)], limit=4)
     if len(remarks) > 5 and screen.verbosity <= 0:
         yield from screen.left_out(count(len(remarks) - 5, "remark"))
-
-
-def _summary(leaf: LeafResult) -> str:
-    return (
-        OUTCOME_WORDS[outcome(leaf)] if leaf.score is None else f"scored {score_text(leaf.score)}"
-    )
-
-
-def _remarks(leaf: LeafResult, labels: list[str]) -> list[tuple[str, str]]:
-    """A finding comes from the evidence. A label is only what the rubric says a miss implies."""
-    remarks = [("finding", finding) for finding in leaf.findings]
-    if leaf.review:
-        remarks.append(("review", review_text(leaf.review)))
-    if labels:
-        remarks.append(("labels", ", ".join(labels)))
-    return remarks

@@ -1,11 +1,12 @@
 """Fitting text to one terminal: its width, its alphabet and how much was asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
 from pytest_sciscore.report import safe_text
+from pytest_sciscore.report.marks import MARKS, Mark
 from pytest_sciscore.report.safe_text import columns
 
 Span = tuple[str, str]
@@ -14,6 +15,8 @@ Line = list[Span]
 
 T = TypeVar("T")
 
+NARROWEST = 40
+
 
 @dataclass(frozen=True)
 class Screen:
@@ -21,12 +24,18 @@ class Screen:
     ascii_only: bool
     verbosity: int
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "width", max(self.width, NARROWEST))
+
     @property
     def ellipsis(self) -> str:
         return self.glyph("…", "...")
 
     def glyph(self, fancy: str, plain: str) -> str:
         return plain if self.ascii_only else fancy
+
+    def mark(self, mark: Mark) -> Span:
+        return self.glyph(mark.fancy, mark.plain), mark.colour
 
     def most(self, limit: int) -> int | None:
         """A bound on how much is shown. -v lifts them all."""
@@ -72,6 +81,22 @@ class Screen:
         lead = [(f"  {self.ellipsis} ", "light")]
         return self.paragraph(f"{what} left out; -v shows all", "light", lead=lead)
 
+    def legend(self, used: Collection[Mark], *, critical: bool) -> Iterator[Line]:
+        """The meaning of the marks that were used, with no entry split between lines."""
+        entries = [f"{self.mark(one)[0]} {one.meaning}" for one in MARKS.values() if one in used]
+        text = ""
+        for entry in entries + ["* critical"] * critical:
+            if len(text) + len(entry) + 2 > self.width:
+                yield [(text, "light")]
+                text = ""
+            text += "  " + entry
+        yield [(text, "light")]
+
+    def rule(self, title: str) -> Iterator[Line]:
+        dash, title = self.glyph("─", "-"), self.phrase(title, self.width - 6)
+        yield []
+        yield [(f"{dash * 2} {title} {dash * (self.width - columns(title) - 4)}", "bold")]
+
     def table(self, rows: Sequence[Sequence[Span]], align: str) -> Iterator[Line]:
         """Rows under the first, their header. `align` has `<` or `>` for each column.
 
@@ -87,7 +112,9 @@ class Screen:
             loose = [i for i, width in enumerate(widths) if width > floors[i]]
             if loose:
                 widths[max(loose, key=lambda i: (widths[i], i))] -= 1
-        for part in self._parts_that_fit(widths, align.find("<")):
+        for number, part in enumerate(self._parts_that_fit(widths, align.find("<"))):
+            if number:
+                yield []
             for row in cells:
                 yield [self._cell(row[i], widths[i], align[i]) for i in part]
 

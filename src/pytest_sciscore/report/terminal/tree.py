@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
+from pytest_sciscore.report.marks import mark
 from pytest_sciscore.report.model import CandidateResult
-from pytest_sciscore.report.outline import Branch, outline, short_id
+from pytest_sciscore.report.outline import Branch, outline, short_id, strict_success
 from pytest_sciscore.report.safe_text import columns
 from pytest_sciscore.report.standings import runtime
-from pytest_sciscore.report.terminal.marks import legend, mark
 from pytest_sciscore.report.terminal.screen import Line, Screen, pad
-from pytest_sciscore.report.wording import count, score_text, seconds_text, value_text
+from pytest_sciscore.report.wording import count, score_text, seconds_text, strict_text, value_text
 from pytest_sciscore.rubric.tree import Node
 
 MOST_ROWS = 50
 
 
-def headline(screen: Screen, candidate: CandidateResult) -> Iterator[Line]:
+def headline(screen: Screen, rubric: Node, candidate: CandidateResult) -> Iterator[Line]:
     parts = [
         f"score {score_text(candidate.score, candidate.score_max)}",
-        "strict success" if candidate.strict_success else "no strict success",
+        strict_text(strict_success(rubric, candidate)),
     ]
     if (seconds := runtime(candidate)) is not None:
         parts.append(f"ran in {seconds_text(seconds)}")
@@ -46,7 +46,7 @@ def tree(screen: Screen, rubric: Node, candidate: CandidateResult) -> Iterator[L
         text = branch.node.description
         if branch.children and branch.node.id not in opened:
             text = f"[{branch.full_count:,}/{branch.leaf_count:,} full] {text}"
-        sign = mark(branch.leaf).on(screen) if branch.leaf else (" ", "")
+        sign = screen.mark(mark(branch.leaf)) if branch.leaf else (" ", "")
         style = "" if branch.leaf else "bold"
         yield [
             ("  ", ""),
@@ -64,8 +64,8 @@ def tree(screen: Screen, rubric: Node, candidate: CandidateResult) -> Iterator[L
     leaves = [(branch.node, branch.leaf) for _, branch in rows if branch.leaf]
     if len(leaves) < root.leaf_count:
         yield from screen.left_out(count(root.leaf_count - len(leaves), "leaf"))
-    critical = ["* critical"] if any(node.critical for node, _ in leaves) else []
-    yield from legend(screen, {mark(leaf) for _, leaf in leaves}, *critical)
+    critical = any(node.critical for node, _ in leaves)
+    yield from screen.legend({mark(leaf) for _, leaf in leaves}, critical=critical)
 
 
 def _groups_to_open(top: tuple[Branch, ...], most_rows: int | None) -> set[str]:

@@ -1,0 +1,1 @@
+"""Results in the formats that other people and programs read."""

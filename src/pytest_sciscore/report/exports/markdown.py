@@ -1,0 +1,135 @@
+"""A short summary in GitHub's Markdown, for a CI job or a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from pytest_sciscore.report.marks import mark
+from pytest_sciscore.report.model import CandidateResult, GateResult, Results, TaskResult
+from pytest_sciscore.report.notices import Notice, session_notices, task_notices
+from pytest_sciscore.report.outline import outline, rubric_of, short_id
+from pytest_sciscore.report.safe_text import clip, one_line, printable
+from pytest_sciscore.report.shortfalls import KIND_TITLES, Shortfall, most_telling, shortfalls
+from pytest_sciscore.report.standings import ranked_by, ranking_columns, standings
+from pytest_sciscore.report.statistics import (
+    Tally,
+    tallies_across,
+    tallies_within,
+    tally_remarks,
+    tally_table,
+)
+from pytest_sciscore.report.wording import RULES, count, some
+
+MOST_ROWS = 50
+MOST_SHORTFALLS = 15
+MOST_CHARACTERS = 1000
+
+# Text that Markdown cannot take for markup, a link, a mention or an emoji.
+_PLAIN = re.compile(r"(?:[A-Za-z0-9 ,;()%/'-]|\.(?![A-Za-z]))*")
+
+
+def markdown(results: Results) -> str:
+    """Bounded for each task, since GitHub drops a job summary of over 1 MiB."""
+    blocks = [*_notices(session_notices(results)), *_gates(results.gates)]
+    for task in results.tasks:
+        blocks += _task(results, task)
+    if overall := tallies_across(results):
+        blocks += ["## All tasks", *_groups(overall)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _task(results: Results, task: TaskResult) -> Iterator[str]:
+    yield "## " + _text(task.id) + (f": {_text(task.title)}" if task.title else "")
+    size = count(len(task.candidates), "candidate")
+    yield f"{size}, {RULES[task.aggregate]}, ranked by {_text(ranked_by(task))}."
+    table = ranking_columns(task, standings(task))
+    header = ["rank", *(column.title for column in table[1:])]
+    rows = list(zip(*(column.texts for column in table), strict=True))
+    yield from _table(header, rows, [column.numeric for column in table])
+    if len(task.candidates) == 1:
+        yield from _leaves(task, task.candidates[0])
+    yield from _groups(tallies_within(results, task))
+    yield from _notices(task_notices(task))
+    for kind, groups in shortfalls(task).items():
+        shown = most_telling(groups, MOST_SHORTFALLS)
+        total = sum(group.size for group in groups)
+        opened = "" if kind == "expected" else " open"
+        yield f"<details{opened}><summary>{KIND_TITLES[kind]}: {total:,}</summary>"
+        for group in shown:
+            yield from _shortfall(group)
+        yield from _left_out(total - sum(group.size for group in shown))
+        yield "</details>"
+
+
+def _leaves(task: TaskResult, candidate: CandidateResult) -> Iterator[str]:
+    rows = [
+        (short_id(branch.node.id), branch.points, mark(branch.leaf).meaning)
+        for branch in outline(rubric_of(task), candidate).walk()
+        if branch.leaf
+    ]
+    return _table(["leaf", "points", "result"], rows, [False, True, False])
+
+
+def _groups(tallies: Sequence[Tally]) -> Iterator[str]:
+    if tallies:
+        header, *rows = tally_table(tallies)
+        yield from _table(header, rows, [False] + [True] * (len(header) - 1))
+        yield from _list([_text(remark) for remark in tally_remarks(tallies, 4)])
+
+
+def _shortfall(group: Shortfall) -> Iterator[str]:
+    leaves = some([short_id(leaf.id) for leaf in group.leaves])
+    yield f"**Leaf** {_text(leaves)} ({group.points}): {_text(some(group.candidates))}"
+    lines = [group.message, *(f"{topic}: {text}" for topic, text in group.remarks)]
+    text = printable(clip("\n".join(lines), MOST_CHARACTERS))
+    fence = _backticks(text, 3)
+    yield f"{fence}text\n{text}\n{fence}"
+
+
+def _gates(gates: Sequence[GateResult]) -> Iterator[str]:
+    for gate in gates:
+        yield f"**Gate {'passed' if gate.passed else 'MISSED'}:** {_text(gate.name)}"
+        yield from _list([_text(miss) for miss in gate.misses])
+
+
+def _notices(notices: Iterable[Notice]) -> Iterator[str]:
+    alarms_first = sorted(notices, key=lambda notice: notice.level != "alarm")
+    return _list(
+        [
+            f"{'⚠ ' * (notice.level == 'alarm')}**{notice.topic}:** {_text(notice.text)}"
+            for notice in alarms_first
+        ]
+    )
+
+
+def _list(items: Sequence[str]) -> Iterator[str]:
+    if items:
+        yield "\n".join(f"- {item}" for item in items[:MOST_ROWS])
+    yield from _left_out(len(items) - MOST_ROWS)
+
+
+def _table(header: list[str], rows: Sequence[Sequence[str]], right: list[bool]) -> Iterator[str]:
+    def line(cells: Iterable[str]) -> str:
+        return "| " + " | ".join(_text(cell, 100).replace("|", "\\|") for cell in cells) + " |"
+
+    if rows:
+        rule = "|" + "".join("--:|" if side else ":--|" for side in right)
+        yield "\n".join([line(header), rule, *map(line, rows[:MOST_ROWS])])
+    yield from _left_out(len(rows) - MOST_ROWS)
+
+
+def _left_out(number: int) -> Iterator[str]:
+    if number > 0:
+        yield f"*{number:,} more left out; the HTML page shows all.*"
+
+
+def _text(text: str, most: int = MOST_CHARACTERS) -> str:
+    """`text` as it is if that is harmless, else as a code span, where nothing is markup."""
+    text = one_line(clip(text, most)).strip()
+    if _PLAIN.fullmatch(text):
+        return text
+    ticks = _backticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _backticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,34 @@
+"""Writing styled lines to standard output, outside pytest."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+
+from pytest_sciscore.report.terminal.screen import Line, Screen
+
+_CODES = {"bold": 1, "light": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+
+
+def standard_screen(verbosity: int) -> Screen:
+    unicode = "utf" in (sys.stdout.encoding or "").lower()
+    return Screen(shutil.get_terminal_size().columns, not unicode, verbosity)
+
+
+def as_text(lines: Iterable[Line], *, colour: bool = False) -> str:
+    def paint(text: str, style: str) -> str:
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if colour and style else text
+
+    return "".join("".join(paint(*span) for span in line) + "\n" for line in lines).lstrip("\n")
+
+
+def show(lines: Iterable[Line]) -> None:
+    sys.stdout.write(as_text(lines, colour=_wants_colour()))
+
+
+def _wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (
+        sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    )
