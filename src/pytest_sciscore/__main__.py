@@ -1,0 +1,7 @@
+"""`python -m pytest_sciscore` is the sciscore command."""
+
+import sys
+
+from pytest_sciscore.cli import main
+
+sys.exit(main())

@@ -1,0 +1,75 @@
+"""The sciscore command."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pytest_sciscore.rubric.errors import UserError
+
+USAGE_ERROR = 4
+
+# Each is a module of pytest_sciscore.commands, imported only when it is asked for.
+COMMANDS = {
+    "new": "write a small working task",
+    "import": "make a task from a PaperBench or ARC-Bench rubric",
+    "start": "make a candidate's folder",
+    "checks": "list the checks and their arguments",
+    "schema": "print the JSON Schema of task.toml",
+    "audit": "test a task's rubric",
+    "review": "record a person's score for a leaf",
+    "report": "render or export results",
+    "diff": "show what moved between two results",
+    "merge": "join the results of shards",
+    "clear-cache": "delete cached runs",
+}
+_MODULES = {"import": "import_", "clear-cache": "clear_cache"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse exits with 2, which here means interrupted."""
+        self.print_usage(sys.stderr)
+        self.exit(USAGE_ERROR, f"{self.prog}: {message}\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = _parser(words[0] if words else "").parse_args(words)
+    try:
+        status: int = args.run_command(args)
+        sys.stdout.flush()
+    except UserError as error:
+        from pytest_sciscore.report.safe_text import printable
+
+        print(f"sciscore: {printable(str(error))}", file=sys.stderr)
+        return USAGE_ERROR
+    except KeyboardInterrupt:
+        return 2
+    except BrokenPipeError:
+        # The reader, such as head, has seen enough. Python must not try to flush again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2
+    return status
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="sciscore",
+        description="Write, audit and report on tasks. Grading is `pytest --sciscore`.",
+    )
+    if chosen == "--version":
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=version("pytest-sciscore"))
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary)
+        if name == chosen:
+            module = importlib.import_module(f"pytest_sciscore.commands.{_MODULES.get(name, name)}")
+            subparser.description = module.__doc__
+            subparser.set_defaults(run_command=module.run)
+            module.add_arguments(subparser)
+    return parser

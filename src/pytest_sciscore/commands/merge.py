@@ -1,0 +1,23 @@
+"""Join the results of every shard of one grading. Exits with 1 if a gate was missed."""
+
+import argparse
+from pathlib import Path
+
+from pytest_sciscore.report.merge import merge
+from pytest_sciscore.report.safe_text import printable
+from pytest_sciscore.report.store import load_results, save_results
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", metavar="RESULTS", nargs="+", type=Path)
+    parser.add_argument("-o", "--output", metavar="FILE", type=Path, required=True)
+
+
+def run(args: argparse.Namespace) -> int:
+    results = merge([(path, load_results(path)) for path in args.results])
+    save_results(results, args.output)
+    count = sum(len(task.candidates) for task in results.tasks)
+    print(printable(f"{args.output}: {count:,} candidates from {len(args.results)} shards"))
+    for gate in results.gates:
+        print(printable(f"gate {gate.name}: {'passed' if gate.passed else 'missed'}"))
+    return 0 if all(gate.passed for gate in results.gates) else 1

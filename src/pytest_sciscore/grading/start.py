@@ -1,0 +1,101 @@
+"""Set a pytest process up for grading: as a worker, as their controller, or as both in one."""
+
+import os
+import signal
+import tempfile
+import threading
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_sciscore.grading import workers
+from pytest_sciscore.grading.gatherer import Gatherer
+from pytest_sciscore.grading.judge import Judge, Setup
+from pytest_sciscore.grading.nodes import Collector
+from pytest_sciscore.grading.plan import Plan, make_plan
+from pytest_sciscore.grading.progress import Progress
+from pytest_sciscore.grading.settings import Settings, default_paths, read_settings
+from pytest_sciscore.grading.summary import Summary
+from pytest_sciscore.report.safe_text import printable
+from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.running import isolation_support
+from pytest_sciscore.running import remove_tree
+
+
+def start_grading(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "critical: a leaf that strict success needs")
+    if config.args_source is not pytest.Config.ArgsSource.ARGS:
+        config.args = default_paths(config)
+    worker: dict[str, Any] | None = getattr(config, "workerinput", None)
+    try:
+        _register(config, worker)
+    except UserError as error:
+        if worker is None:
+            raise pytest.UsageError(printable(str(error))) from None
+        config.pluginmanager.register(workers.Refusal(printable(str(error))))
+
+
+def _register(config: pytest.Config, worker: dict[str, Any] | None) -> None:
+    register = config.pluginmanager.register
+    settings = read_settings(config)
+    plan = make_plan(settings, config.rootpath)
+    if settings.isolation == "required" and (support := isolation_support())[0] != "full":
+        raise UserError(
+            f"--sciscore-isolation=required, and isolation here is {support[0]}: {support[1]}. "
+            "Grade on a recent Linux, or accept this with --sciscore-isolation=auto."
+        )
+    scratch = _scratch(config, worker)
+    if worker is None:
+        gatherer = Gatherer(settings, plan)
+        register(gatherer)
+        register(workers.Workers(plan, scratch))
+        if config.pluginmanager.has_plugin("terminal"):
+            register(Progress(config, gatherer.ledger))
+            register(Summary(gatherer))
+        _treat_sigterm_as_ctrl_c(config)
+    elif workers.CONTENT in worker:
+        workers.require_same_content(worker[workers.CONTENT], plan, scratch)
+    judge = Judge(_judge_setup(settings, plan, scratch))
+    config.add_cleanup(judge.close)
+    register(Collector(plan, judge, settings.solutions))
+
+
+def _scratch(config: pytest.Config, worker: dict[str, Any] | None) -> Path:
+    """Workers on the controller's machine share its folder, and so each other's runs."""
+    if worker and workers.SCRATCH in worker:
+        return Path(os.fsdecode(worker[workers.SCRATCH]))
+    try:
+        scratch = Path(tempfile.mkdtemp(prefix="sciscore-")).resolve()
+    except OSError as error:
+        raise UserError(f"no temporary folder could be made: {error}. Set TMPDIR.") from None
+    config.add_cleanup(partial(remove_tree, scratch))
+    return scratch
+
+
+def _judge_setup(settings: Settings, plan: Plan, scratch: Path) -> Setup:
+    protected = [settings.cache_dir, settings.baseline, settings.json, settings.html]
+    for one in plan.tasks:
+        protected += [one.task.folder, one.solutions, one.task.solutions]
+    return Setup(
+        scratch=os.fsencode(scratch),
+        protected=[os.fsencode(path) for path in protected if path],
+        cache_dir=os.fsencode(settings.cache_dir),
+        keep_dir=os.fsencode(settings.keep_dir) if settings.keep_dir else None,
+        isolation=settings.isolation,
+        fresh=settings.fresh,
+        as_published=settings.as_published,
+    )
+
+
+def _treat_sigterm_as_ctrl_c(config: pytest.Config) -> None:
+    """CI runners and Slurm end a job with SIGTERM. The finished grades are then still saved."""
+    untouched = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    if untouched and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        config.add_cleanup(_restore_sigterm)
+
+
+def _restore_sigterm() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)

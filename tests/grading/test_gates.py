@@ -1,0 +1,56 @@
+import pytest
+from grading.project import project, script
+from support import grade, write
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    files = {"tests/test_own.py": "def test_it(): assert False", "broken/test_it.py": "1 / 0"}
+    return project(tmp_path_factory.mktemp("gates"), files=files)
+
+
+@pytest.mark.parametrize(
+    ("args", "code"),
+    [
+        (["--sciscore-fail-under=0.8"], 0),
+        (["--sciscore-fail-under=0.8", "-n", "2"], 0),
+        (["--sciscore-fail-under=0.81"], 1),
+        (["--sciscore-fail-under=0.8", "-m", "critical"], 1),
+        (["--sciscore-fail-under=1", "--sciscore-candidate=g*"], 0),
+        (["--sciscore-require=critical", "--sciscore-require=rer*"], 0),
+        (["--sciscore-require=numeric"], 1),
+        (["--sciscore-require=reruns", "-m", "critical"], 1),
+        (["--sciscore-require=x", "--sciscore-fail-under=0.9"], 1),
+    ],
+)
+def test_a_gate_decides_the_exit_status(root, args, code):
+    graded = grade(*args, cwd=root)
+    assert graded.code == code, graded.out
+    assert all(gate["passed"] for gate in graded.results["gates"]) == (code == 0)
+
+
+@pytest.mark.parametrize(
+    ("args", "code"),
+    [
+        (["tasks", "tests"], 1),
+        (["tasks", "tests", "-n", "2"], 1),
+        (["-x"], 1),
+        (["-x", "-n", "2"], 1),
+        (["tasks", "broken"], 2),
+        (["tasks", "broken", "-n", "2"], 1),
+    ],
+)
+def test_a_passed_gate_hides_no_other_failure(root, args, code):
+    assert grade("--sciscore-fail-under=0", *args, cwd=root).code == code
+
+
+def test_the_baseline_gate_catches_a_leaf_that_drops_while_the_total_rises(tmp_path):
+    project(tmp_path, {"one": script(x=9)})
+    grade("--sciscore-json=old.json", cwd=tmp_path)
+    assert grade("--sciscore-baseline=old.json", cwd=tmp_path).code == 0
+    write(tmp_path, {"solutions/t/one/solution.py": script(y=9)})
+    graded = grade("--sciscore-baseline=old.json", cwd=tmp_path)
+    assert graded.code == 1
+    assert graded.results["gates"][0]["misses"] == ["t/one: y scores 0, and scored 1 before"]
+    (tmp_path / "solutions/t/one").rename(tmp_path / "solutions/t/other")
+    assert grade("--sciscore-baseline=old.json", cwd=tmp_path).code == 4
