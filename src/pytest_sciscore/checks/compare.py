@@ -41,8 +41,8 @@ class Comparison:
         """Full marks if nothing differs. `place` says where a position is, in the user's terms."""
         at, size = self.worst(), len(self.got)
         got, want = self.got.item(at), self.want.item(at)
-        numbers = [value if is_number(value) else None for value in (got, want)]
-        measured = Measurement(what, self.error[at], self.allowed[at], *numbers, digest(self.got))
+        ours, theirs = (value if is_number(value) else None for value in (got, want))
+        measured = Measurement(what, self.error[at], self.allowed[at], ours, theirs, digest(self.got))
         tolerance = describe_tolerance(self.atol, self.rtol)
         if self.ok:
             message = f"{what}: {size:,} of {size:,} {noun} are within {tolerance}"

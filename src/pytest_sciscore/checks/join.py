@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ from pytest_sciscore.checks.common import clipped
 from pytest_sciscore.checks.compare import as_array, has_huge_ints, is_real
 from pytest_sciscore.checks.lazy import Array, np
 
-_WORDS = {"true": True, "false": False, "": None, "nan": None}
+_WORDS = {"true": True, "false": False, "": math.nan, "nan": math.nan}
+# Among text, 007 and 12e45 are more likely labels than numbers.
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})((?:\.[0-9]+)?(?:[eE][-+][0-9]{1,3})?)")
 
 
 class Join(NamedTuple):
@@ -68,17 +71,12 @@ def key_of(table: Table, keys: Sequence[str], row: int) -> str:
     return ", ".join(f"{key} {clipped(text)}" for key, text in zip(keys, shown, strict=True))
 
 
-def _meaning(text: str) -> Any:
-    text = text.strip()
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    if text.isascii() and "_" not in text:
-        for parse in (int, float):
-            try:
-                return parse(text)
-            except ValueError:
-                continue
-    return text
+def _meaning(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    if number := _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell) if number[1] else int(cell)
+    return _WORDS.get(cell.lower(), cell)
 
 
 def _column_codes(got: Table, want: Table, key: str) -> tuple[Array, Array]:
@@ -100,7 +98,7 @@ def _column_codes(got: Table, want: Table, key: str) -> tuple[Array, Array]:
 
 
 def _sortable(value: Any) -> tuple[int, Any]:
-    if value is None or value != value:
+    if value != value:
         return 3, 0
     return {str: 2, bool: 1}.get(type(value), 0), value
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import re
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -43,15 +45,14 @@ def outputs_among(files: Files, patterns: Iterable[str]) -> list[str]:
 
 def array_names(files: Files, file: str) -> list[str | None]:
     """The keys to read each array of a .npy or .npz file by."""
-    import io
     import zipfile
 
     if not file.lower().endswith(".npz"):
         return [None]
     try:
         with zipfile.ZipFile(io.BytesIO(files.bytes(file))) as archive:
-            return [name.removesuffix(".npy") for name in sorted(archive.namelist())]
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+            return [name.removesuffix(".npy") for name in sorted(archive.namelist())] or [None]
+    except (zipfile.BadZipFile, struct.error, ValueError, OverflowError, NotImplementedError):
         return [None]  # reading it says what is wrong
 
 
@@ -71,15 +72,9 @@ def read_array(files: Files, file: str, column: str | None, path: str) -> Array:
         table = files.table(file)
         values = table.values(column)
         return table.numbers(column) if values.dtype == object else values
-    what = titled(file, path)
-    if kind_of(file) == "table":
-        raise TaskFault(f"{file} is a table: give the leaf a column")
-    if kind_of(file) != "array":
-        return from_lists(read_json(files, file, path), what)
-    values = files.array(file, path or None)
-    if values.dtype.kind not in "biufc":
-        raise ArtifactError(f"{what} holds values of type {values.dtype}, not numbers")
-    return values
+    if kind_of(file) == "json" or (path and not kind_of(file)):
+        return from_lists(read_json(files, file, path), titled(file, path))
+    return files.array(file, path or None)
 
 
 def read_reals(files: Files, file: str, column: str | None, path: str) -> Array:
@@ -94,9 +89,28 @@ def read_reals(files: Files, file: str, column: str | None, path: str) -> Array:
         return np.asarray(values, dtype=float)
 
 
+def read_truth(
+    sub: Submission, file: str, column: str | None, path: str, expected: object
+) -> Array:
+    """The wanted numbers: those in `expected`, or in the file that it names, or the reference's."""
+    with reading_truth():
+        if expected is None or isinstance(expected, str):
+            return read_array(*truth_file(sub, file, expected), column, path)
+        return from_lists(expected, "expected")
+
+
+def one_place(args: dict[str, Any]) -> None:
+    """Validates the arguments that say where a check's numbers are."""
+    if args["column"] and args["path"]:
+        raise ValueError("give column for a table, or path for JSON or .npz, not both")
+    if args["column"] and kind_of(args["file"]) in ("json", "array"):
+        raise ValueError(f"{args['file']} has no columns. Give path instead.")
+
+
 def from_lists(value: Any, what: str) -> Array:
     """A number, or nested lists of them, as an array."""
-    shape, level = [], [value]
+    shape: list[int] = []
+    level = [value]
     while level and all(type(item) is list for item in level):
         if len(set(map(len, level))) > 1 or len(shape) == 32:
             raise ArtifactError(f"{what} is not a regular array: its lists differ in length")
@@ -106,10 +120,7 @@ def from_lists(value: Any, what: str) -> Array:
         if type(item) not in (int, float):
             raise ArtifactError(f"{what} holds {describe(item)} where a number should be")
     whole = all(type(item) is int and abs(item) < 2**63 for item in level)
-    try:
-        return np.array(level, dtype=np.int64 if whole else float).reshape(shape)
-    except OverflowError:
-        raise ArtifactError(f"{what} holds an integer too large for a float") from None
+    return np.array(level, dtype=np.int64 if whole else float).reshape(shape)
 
 
 def describe(value: Any) -> str:

@@ -1,0 +1,5 @@
+"""A right answer, with pandas."""
+
+from steps import build, load, save, unique
+
+save(build(unique(load())))

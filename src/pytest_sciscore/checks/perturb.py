@@ -1,0 +1,234 @@
+"""Change a task's inputs in ways that honest code survives.
+
+Measurements shrink by a factor for each column, and the last rows go. So signs, order, even
+spacing, duplicates, missing values, sentinels, names and the file's layout all stay as they were.
+"""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections import Counter
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pytest_sciscore.checks.agreement import NUMBER
+from pytest_sciscore.checks.lazy import Array, np
+from pytest_sciscore.checks.places import array_names, kind_of
+from pytest_sciscore.task.errors import TaskFault
+from pytest_sciscore.task.submission import Files
+
+Plan = frozenset[str]
+# In the order tried. Whole numbers come last, since they are so often ids, codes and sizes.
+PLANS: tuple[Plan, ...] = tuple(
+    frozenset(plan.split())
+    for plan in ("fractions rows", "fractions", "rows", "fractions rows wholes", "wholes", "order")
+)
+MAX_BYTES = 64 * 2**20
+_MIN_ROWS = 4
+_NOT_DATA = (".md", ".rst", ".py", ".sh", ".r", ".jl", ".c", ".h", ".cpp", ".f90", ".ipynb")
+_SETTINGS = (".toml", ".yaml", ".yml", ".ini", ".cfg")
+_SETTING = re.compile(rf"(?<![\w.:+-]){NUMBER.pattern}(?![\w.:-])")
+_IDENTIFIER = re.compile(r"(\b|_)(id|index|idx|key|label|class|seed|year|run|event)\W*$", re.I)
+_SENTINELS = (-99, -999, -9999, -99999, 9999, 99999)
+_made: WeakKeyDictionary[Files, dict[Plan, dict[str, bytes]]] = WeakKeyDictionary()
+
+
+def perturbed_files(inputs: Files, plan: Plan) -> dict[str, bytes]:
+    """The inputs that a plan changes. They are made once for all of a task's candidates."""
+    made = _made.setdefault(inputs, {})
+    if plan not in made:
+        names = [n for n in inputs.names() if inputs.size(n) <= MAX_BYTES and plan != {"order"}]
+        made[plan] = {name: data for name in names if (data := _file(inputs, name, plan))}
+    return made[plan]
+
+
+def perturbed_cases(cases: dict[str, list[Any]], plan: Plan) -> dict[str, list[Any]]:
+    """Other arguments for each run that calls a function."""
+    if plan == {"order"}:
+        return {run: [*some[1:], some[0]] for run, some in cases.items()}
+    return {run: [_arguments(case, plan) for case in some] for run, some in cases.items()}
+
+
+def _arguments(case: Any, plan: Plan) -> Any:
+    if isinstance(case, dict):
+        return _json(case, plan)
+    return [_json(value, plan, str(at)) for at, value in enumerate(case)]
+
+
+def _file(inputs: Files, name: str, plan: Plan) -> bytes | None:
+    """None for a file that stays as it is."""
+    data, zipped = inputs.bytes(name), name.endswith(".gz")
+    plain = name.lower().removesuffix(".gz")
+    try:
+        data = gzip.decompress(data) if zipped else data
+        if plain.endswith(_NOT_DATA) or kind_of(name) == "picture":
+            return None
+        if kind_of(name) == "json":
+            document = inputs.json(name)
+            changed = _json(document, plan)
+            new = json.dumps(changed).encode() if repr(changed) != repr(document) else data
+        elif kind_of(name) == "array":
+            new = (
+                _arrays({k: inputs.array(name, k) for k in array_names(inputs, name)}, plan) or data
+            )
+        elif data.startswith(b"PAR1"):
+            new = _parquet(data, plan)
+        else:
+            new = _text_file(data, plain, plan)
+    except (TaskFault, OSError, EOFError, ValueError):
+        return None  # in no format that we know
+    if new == data:
+        return None
+    return gzip.compress(new, 1, mtime=0) if zipped else new
+
+
+def _factor(name: str) -> float:
+    return 0.7 + zlib.crc32(name.encode()) % 251 / 1000
+
+
+def _kept(rows: int, plan: Plan) -> int:
+    return rows - max(1, rows // 7) if "rows" in plan and rows >= _MIN_ROWS else rows
+
+
+def _column(values: Array, name: str, plan: Plan) -> Array:
+    """One column of real numbers, or a whole array of them."""
+    finite = values[np.isfinite(values)]
+    sentinel = np.isin(values, _SENTINELS) | ((values == -1) & (finite[finite != -1] >= 0).all())
+    if (finite != np.round(finite)).any():
+        changed = values * _factor(name) if "fractions" in plan else values
+    elif "wholes" in plan and len(np.unique(finite)) > 2 and not _IDENTIFIER.search(name):
+        changed = values - np.where(np.isfinite(values), values, 0) // 3
+    else:
+        return values
+    return np.where(sentinel, values, changed).astype(values.dtype)
+
+
+def _number(value: float, name: str, plan: Plan) -> float:
+    if value in _SENTINELS or _IDENTIFIER.search(name):
+        return value
+    if isinstance(value, float):
+        return float(f"{value * _factor(name):.15g}") if "fractions" in plan else value
+    # Down, so that a size or a number of steps stays within the limits.
+    return value - max(1, value // 8) if "wholes" in plan and value > 1 else value
+
+
+def _json(value: Any, plan: Plan, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _json(item, plan, key) for key, item in value.items()}
+    if isinstance(value, list):
+        # A matrix or a short vector has a shape to keep.
+        square = value and isinstance(value[0], list)
+        items = value[: _kept(len(value), plan if len(value) > 4 else frozenset())]
+        if square:
+            return [_json(item, plan - {"rows"}, name) for item in value]
+        mixed = any(type(item) is float for item in value)
+        return [_json(float(v) if mixed and type(v) is int else v, plan, name) for v in items]
+    return _number(value, name, plan) if type(value) in (int, float) else value
+
+
+def _arrays(arrays: dict[str | None, Array], plan: Plan) -> bytes | None:
+    changed = {name: _array(array, name or "", plan) for name, array in arrays.items()}
+    if all(changed[name].tobytes() == array.tobytes() for name, array in arrays.items()):
+        return None
+    buffer = io.BytesIO()
+    if None in changed:
+        np.save(buffer, changed[None])
+    else:
+        named: dict[Any, Any] = changed
+        np.savez(buffer, **named)
+    return buffer.getvalue()
+
+
+def _array(array: Array, name: str, plan: Plan) -> Array:
+    square = array.ndim > 1 and array.shape[0] == array.shape[1]
+    if array.ndim and not square:
+        array = array[: _kept(len(array), plan)]
+    if array.dtype.kind == "c":
+        return array * _factor(name) if "fractions" in plan else array
+    if array.dtype.kind == "b" or not array.size:
+        return array
+    if array.ndim == 2 and not square and array.shape[1] <= 32:
+        return np.column_stack([_column(c, f"{name}{at}", plan) for at, c in enumerate(array.T)])
+    return _column(array.ravel(), name, plan).reshape(array.shape)
+
+
+def _parquet(data: bytes, plan: Plan) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    original = pq.read_table(pa.BufferReader(data))
+    table = original.slice(0, _kept(len(original), plan))
+    for at, field in enumerate(table.schema):
+        if pa.types.is_floating(field.type) or pa.types.is_integer(field.type):
+            values = _column(table[at].to_numpy(), field.name, plan)
+            gaps = table[at].is_null().to_numpy()
+            table = table.set_column(at, field, pa.array(values, field.type, mask=gaps))
+    if table.equals(original):
+        return data
+    buffer = io.BytesIO()
+    pq.write_table(table, buffer)
+    return buffer.getvalue()
+
+
+def _text_file(data: bytes, name: str, plan: Plan) -> bytes:
+    # Latin-1 keeps every byte that we do not touch, whatever the encoding really is.
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "latin-1"
+    text = data.decode(encoding)
+    if "\0" in text:
+        return data
+    if name.endswith(_SETTINGS):
+        new = "\n".join(_setting(line, plan) for line in text.split("\n"))
+    else:
+        new = _delimited(text, plan)
+    return data if new == text else new.encode(encoding)
+
+
+def _setting(line: str, plan: Plan) -> str:
+    name = re.split("[=:]", line)[0]
+
+    def change(match: re.Match[str]) -> str:
+        value = int(match[0]) if match[0].lstrip("+-").isdigit() else float(match[0])
+        changed = _number(value, name, plan)
+        return match[0] if changed == value else repr(changed)
+
+    return _SETTING.sub(change, line)
+
+
+def _delimited(text: str, plan: Plan) -> str:
+    lines = text.split("\n")
+    used = [at for at, line in enumerate(lines) if line.strip() and line.lstrip()[0] not in "#%"]
+    if not used:
+        return text
+    mark = next((mark for mark in "\t;," if mark in lines[used[len(used) // 2]]), "")
+    # Fields are at the even places, with what separates them in between.
+    pattern = re.compile(rf'((?:"[^"]*"| |\r)*{mark}(?:"[^"]*"| )*|\r$)' if mark else r"(\s+)")
+    rows = {at: pattern.split(lines[at] if mark else f" {lines[at]} ") for at in used}
+    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    regular = [row for row in rows.values() if len(row) == width]
+    header = [cell.strip() for cell in regular[0]]
+    for at in range(0, width, 2):
+        name = f"{at}" if NUMBER.fullmatch(header[at].replace(",", ".")) else header[at]
+        _change_cells(regular, at, name, plan)
+    for at, row in rows.items():
+        lines[at] = "".join(row) if mark else "".join(row)[1:-1]
+    dropped = set(used[_kept(len(used), plan) :])
+    return "\n".join(line for at, line in enumerate(lines) if at not in dropped)
+
+
+def _change_cells(rows: list[list[str]], at: int, name: str, plan: Plan) -> None:
+    numeric = [row for row in rows if NUMBER.fullmatch(row[at].strip().replace(",", "."))]
+    values = np.array([row[at].replace(",", ".") for row in numeric], dtype=float)
+    point = "," if any("," in row[at] for row in numeric) else "."
+    # A column written as 1.0, 2.0 is a measurement, though its values are whole.
+    measured = "fractions" in plan and any(point in row[at] for row in numeric[:100])
+    if measured and not (values % 1).any() and not _IDENTIFIER.search(name):
+        changed = np.where(np.isin(values, _SENTINELS), values, values * _factor(name))
+    else:
+        changed = _column(values, name, plan)
+    for row, old, new in zip(numeric, values.tolist(), changed.tolist(), strict=True):
+        if new != old:
+            row[at] = f"{new:.15g}".replace(".", point)

@@ -1,0 +1,177 @@
+"""Checks on tables: CSV, TSV and Parquet alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_sciscore.artifacts import Table
+from pytest_sciscore.checks.common import Count, Name, NameList, Names, counted, fail, listed, some
+from pytest_sciscore.checks.compare import as_array
+from pytest_sciscore.checks.diagnosis import known_mistakes
+from pytest_sciscore.checks.join import cells, key_of, ranks
+from pytest_sciscore.checks.lazy import np
+from pytest_sciscore.checks.matching import Matching
+from pytest_sciscore.checks.places import truth_file
+from pytest_sciscore.rubric.evidence import Measurement
+from pytest_sciscore.rubric.tolerance import describe_tolerance
+from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.task.api import check
+from pytest_sciscore.task.submission import Submission
+
+
+@check(truth="columns")
+def csv_columns(
+    sub: Submission,
+    *,
+    file: Name,
+    columns: NameList | None = None,
+    exact_names: bool = False,
+    exact_order: bool = False,
+    allow_extra: bool = True,
+) -> Verdict:
+    """A table has these columns.
+
+    columns: their names. Omitted: the reference's.
+    exact_names: upper and lower case must match too.
+    exact_order: they must come in this order.
+    allow_extra: the table may have other columns as well.
+    """
+    wanted = columns or list(sub.reference.table(file).columns)
+    table = sub.table(file)
+    found, folded = list(table.columns), [_folded(name) for name in table.columns]
+    # The reference's names can be data, as in a pivoted table.
+    private = f"{file} does not have the expected columns" if columns is None else ""
+    if missing := [name for name in wanted if name not in (found if exact_names else table)]:
+        problem = f"lacks the columns {some(missing)}; it has {some(found, limit=12) or 'none'}"
+    else:
+        for name in wanted:
+            if folded.count(_folded(name)) > 1 and (found.count(name) != 1):
+                return fail(f"{file} has more than one column named {name}")
+        places = [_place(name, found, folded) for name in wanted]
+        extra = [name for at, name in enumerate(found) if at not in places]
+        if extra and not allow_extra:
+            problem = f"has the extra columns {some(extra)}"
+        elif exact_order and places != sorted(places):
+            problem = f"has its columns in the order {some(found, limit=12)}, want {some(wanted)}"
+        else:
+            return Verdict(1, f"{file} has the columns {some(wanted, limit=12)}")
+    return Verdict(0, f"{file} {problem}", feedback=private or f"{file} {problem}")
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _place(name: str, found: list[str], folded: list[str]) -> int:
+    """-1 for a column that the reader offers by name alone, such as pandas' index."""
+    if name in found:
+        return found.index(name)
+    return folded.index(_folded(name)) if _folded(name) in folded else -1
+
+
+@check(truth="expected")
+def csv_row_count(
+    sub: Submission,
+    *,
+    file: Name,
+    expected: Count | None = None,
+    atol: float = 0.0,
+    rtol: float = 0.0,
+) -> Verdict:
+    """A table has the right number of rows, not counting its header or empty rows.
+
+    expected: the number. Omitted: the reference's.
+    atol, rtol: it may be off by atol + rtol * expected.
+    """
+    want = len(sub.reference.table(file)) if expected is None else expected
+    table = sub.table(file)
+    got, allowed = len(table), atol + rtol * want
+    measured = [Measurement(f"{file}, rows", abs(got - want), allowed, got, want)]
+    if abs(got - want) <= allowed:
+        return Verdict(1, f"{file} has {counted(got, 'row')}", measurements=measured)
+    margin = f" within {describe_tolerance(atol, rtol)}" if allowed else ""
+    findings = known_mistakes(sub, lambda mistake: len(mistake.table(file)) == got) if got else []
+    if got > want > 0 and len(np.unique(ranks(table, table.columns))) == want:
+        findings.insert(0, "the surplus rows are exact repeats of others")
+    return Verdict(
+        0,
+        f"{file} has {counted(got, 'row')}, want {want:,}{margin}",
+        feedback=f"{file} has {counted(got, 'row')}, which is not the expected number",
+        measurements=measured,
+        findings=findings,
+    )
+
+
+def _list_has_no_key(args: dict[str, Any]) -> None:
+    if not isinstance(args["expected"], list):
+        return
+    if args["key"] or len(listed(args["column"])) > 1:
+        raise ValueError(
+            "a list in expected gives one column in row order. To use a key or several columns, "
+            "put the table in a file of the task and give its name."
+        )
+    if not args["expected"]:
+        raise ValueError("expected is empty. For a table with no rows, use csv_row_count.")
+
+
+@check(truth="expected", validate=_list_has_no_key)
+def csv_column_match(
+    sub: Submission,
+    *,
+    file: Name,
+    column: Names,
+    key: Names | None = None,
+    expected: Name | list[int | float | str | bool] | None = None,
+    atol: float = 0.0,
+    rtol: float = 0.0,
+) -> Iterator[Verdict]:
+    """A column matches row by row. A missing, extra or repeated key fails.
+
+    column: its name, or a list of names.
+    key: the column or columns that identify a row. Omitted: rows are paired in order.
+    expected: a table in the task's folder, or a list of values. Omitted: the reference's table.
+    atol, rtol: a number matches within atol + rtol * |expected|.
+    """
+    if isinstance(expected, list):
+        want: Table | Any = as_array(expected)
+    else:
+        truth, name = truth_file(sub, file, expected)
+        want = truth.table(name)
+    matching = Matching(sub, file, want, listed(key), listed(column))
+    yield from matching.verdicts(atol, rtol)
+
+
+@check
+def sorted_unique(
+    sub: Submission, *, file: Name, key: Names, descending: bool = False, ordered: bool = True
+) -> Verdict:
+    """A table's rows are sorted by a key, and no key is repeated or empty.
+
+    key: a column, or several to sort by in turn.
+    descending: the largest comes first.
+    ordered: false asks only that the keys are unique.
+    """
+    table, keys = sub.table(file), listed(key)
+    for name in keys:
+        values = cells(table, name)
+        empty = np.flatnonzero(values != values)
+        if len(empty):
+            return fail(f"{file}: {name} is empty in row {empty[0] + 1:,}")
+    if not len(table):
+        return fail(f"{file} has no rows")
+    order = ranks(table, keys)
+    in_order = np.sort(order)
+    if len(repeats := in_order[1:][in_order[1:] == in_order[:-1]]):
+        example = key_of(table, keys, int((order == repeats[0]).argmax()))
+        return fail(
+            f"{file}: {counted(len(repeats), 'row')} with a repeated key, such as {example}"
+        )
+    falls = order[1:] > order[:-1] if descending else order[1:] < order[:-1]
+    if ordered and falls.any():
+        row = int(falls.argmax()) + 1
+        return fail(
+            f"{file} is not sorted: {key_of(table, keys, row)} in row {row + 1:,} "
+            f"follows {key_of(table, keys, row - 1)}"
+        )
+    return Verdict(1, f"{file} is {'sorted and ' * ordered}unique in {some(keys)}")

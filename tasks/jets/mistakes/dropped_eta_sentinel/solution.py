@@ -1,0 +1,3 @@
+from analysis import distinct, per_event, read_rows, write
+
+write(per_event(distinct(read_rows()).query("jet_eta != -999")))
