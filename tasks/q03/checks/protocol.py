@@ -1,0 +1,120 @@
+"""The experiment that README.md prescribes."""
+
+import math
+import re
+from functools import cache
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from pytest_sciscore.domains.chemistry import Ansatz
+
+Reals = NDArray[np.float64]
+
+GRADIENT_FREE = ("SPSA", "COBYLA")
+GRADIENT_BASED = ("L-BFGS-B", "ADAM")
+OPTIMIZERS = GRADIENT_FREE + GRADIENT_BASED
+BOND_LENGTHS = {"equilibrium": 0.74, "stretched": 1.5}
+GEOMETRIES = tuple(BOND_LENGTHS)
+SEEDS = (0, 1, 2)
+CONDITIONS = tuple(product(OPTIMIZERS, GEOMETRIES))
+
+MAX_QUBITS = 4
+SHOTS = 1024
+STEP = 1e-3
+SPSA_ITERATIONS = 200
+ACCURACY = 1.6e-3
+WINDOW = 5
+NEVER = math.inf
+EARLIEST = (2 * WINDOW - 1) * SHOTS
+
+LOG_ATOL = 1e-8
+"""For logged energies and parameters."""
+REPORT_ATOL = 1e-6
+"""For the energies and errors of results.json."""
+
+
+class RunKey(NamedTuple):
+    """One of the 24 optimizations."""
+
+    optimizer: str
+    geometry: str
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.optimizer}/{self.geometry} seed {self.seed}"
+
+
+RUNS = tuple(RunKey(*key) for key in product(OPTIMIZERS, GEOMETRIES, SEEDS))
+
+
+def plain(name: object) -> str:
+    """A name without its case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]", "", name).casefold() if isinstance(name, str) else ""
+
+
+_RUNS_BY_NAME = {(plain(key.optimizer), key.geometry, key.seed): key for key in RUNS}
+
+
+def find_run(optimizer: object, geometry: object, seed: object) -> RunKey | None:
+    if isinstance(seed, bool) or not isinstance(seed, int | float):
+        return None
+    return _RUNS_BY_NAME.get((plain(optimizer), plain(geometry), seed))  # type: ignore[arg-type]
+
+
+def parameter_count(qubits: int) -> int:
+    return 6 * qubits
+
+
+@cache
+def ansatz(initial_bits: str) -> Ansatz:
+    from qiskit import QuantumCircuit
+    from qiskit.circuit.library import efficient_su2
+
+    circuit = QuantumCircuit(len(initial_bits))
+    for qubit, bit in enumerate(reversed(initial_bits)):
+        if bit == "1":
+            circuit.x(qubit)
+    return Ansatz(circuit.compose(efficient_su2(len(initial_bits), reps=2, entanglement="linear")))
+
+
+def initial_point(seed: int, size: int) -> Reals:
+    return np.random.default_rng(seed).normal(0, 0.1, size)
+
+
+def noise_draws(key: RunKey, count: int) -> Reals:
+    """Call k gets draw k, whatever the earlier calls asked for or returned."""
+    stream = [SHOTS, OPTIMIZERS.index(key.optimizer), GEOMETRIES.index(key.geometry), key.seed]
+    return np.random.default_rng(stream).standard_normal(count)
+
+
+def new_optimizer(name: str) -> Any:
+    from qiskit_algorithms.optimizers import ADAM, COBYLA, L_BFGS_B, SPSA
+
+    if name == "SPSA":
+        return SPSA(maxiter=SPSA_ITERATIONS, learning_rate=0.05, perturbation=0.1)
+    if name == "COBYLA":
+        return COBYLA(maxiter=200, rhobeg=0.1, tol=1e-4)
+    if name == "L-BFGS-B":
+        return L_BFGS_B(maxiter=100, ftol=1e-6)
+    return ADAM(maxiter=200, lr=0.05, beta_1=0.9, beta_2=0.999)
+
+
+@np.errstate(all="ignore")
+def running_mean(energies: Reals) -> Reals:
+    """The mean of each full window. The first is that of call 5."""
+    if len(energies) < WINDOW:
+        return energies[:0]
+    return np.asarray(sliding_window_view(energies, WINDOW).mean(axis=1))
+
+
+def shots_to_accuracy(energies: Reals, fci: float) -> float:
+    """The shots spent at the end of the first five good windows in a row, or NEVER."""
+    good = np.abs(running_mean(energies) - fci) <= ACCURACY
+    if len(good) < WINDOW:
+        return NEVER
+    starts = np.flatnonzero(sliding_window_view(good, WINDOW).all(axis=1))
+    return EARLIEST + int(starts[0]) * SHOTS if len(starts) else NEVER
