@@ -8,8 +8,8 @@ import pytest
 from msgspec import Struct
 
 from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.running.job import IsolationMode
 from pytest_sciscore.running import DEFAULT_CACHE
+from pytest_sciscore.running.job import IsolationMode
 
 
 class Settings(Struct, frozen=True, kw_only=True):

@@ -20,8 +20,7 @@ from pytest_sciscore.grading.settings import Settings, default_paths, read_setti
 from pytest_sciscore.grading.summary import Summary
 from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.running import isolation_support
-from pytest_sciscore.running import remove_tree
+from pytest_sciscore.running import isolation_support, remove_tree
 
 
 def start_grading(config: pytest.Config) -> None:

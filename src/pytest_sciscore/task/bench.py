@@ -71,6 +71,7 @@ class Bench:
             limits=replace(run.limits, threads=conditions.threads or run.limits.threads),
             env=tuple(run.env.items()),
             warm_start=run.warm_start,
+            entry=run.call.rpartition(":")[0],
             repeat=conditions.repeat,
         )
         return self._runner.run(job)

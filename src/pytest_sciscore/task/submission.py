@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pytest_sciscore.artifacts import ArtifactError, Folder
+from pytest_sciscore.running import is_output
 from pytest_sciscore.task.errors import TaskFault, suggest
 from pytest_sciscore.task.files import Files
-from pytest_sciscore.running import is_output
 from pytest_sciscore.task.solution import Run, Solution
 
 __all__ = ["Files", "Run", "Submission"]
