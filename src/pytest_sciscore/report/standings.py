@@ -11,7 +11,6 @@ from pytest_sciscore.report.wording import (
     digits_for,
     score_text,
     seconds_text,
-    some,
     value_text,
 )
 
@@ -73,8 +72,9 @@ def ranking_columns(task: TaskResult, order: Sequence[Standing]) -> list[Column]
     if any(time is not None for time in times):
         columns.append(Column("time", times, [seconds_text(time) for time in times]))
     if task.rank is None and any(one.labels for one in cohort):
-        labels = [some(one.labels, 1) for one in cohort]
-        columns.append(Column("labels", labels, labels, numeric=False))
+        labels = [", ".join(one.labels) or None for one in cohort]
+        firsts = [_first_and_count(one.labels) for one in cohort]
+        columns.append(Column("labels", labels, firsts, numeric=False))
     return columns
 
 
@@ -82,6 +82,10 @@ def runtime(candidate: CandidateResult) -> float | None:
     """Wall seconds of the candidate's runs, leaving out reruns on unseen inputs."""
     seconds = [run.seconds for run in candidate.runs if not run.unseen]
     return math.fsum(seconds) if seconds else None
+
+
+def _first_and_count(labels: Sequence[str]) -> str:
+    return f"{labels[0]} +{len(labels) - 1}" if len(labels) > 1 else "".join(labels)
 
 
 def _sort_key(candidate: CandidateResult, rank: Ranking | None) -> float | None:

@@ -97,9 +97,10 @@ def pass_at_k(successes: int, runs: int, k: int) -> float:
     return 1 - math.comb(runs - successes, k) / math.comb(runs, k)
 
 
-def tally_table(tallies: Sequence[Tally], most_ks: int = 2) -> list[list[str]]:
-    """A header and a row for each tally, with pass@k for the largest k that fit."""
-    ks = sorted({k for tally in tallies for k in tally.pass_at})[-most_ks:]
+def tally_table(tallies: Sequence[Tally], most_ks: int | None = 2) -> list[list[str]]:
+    """A header and a row for each tally, with pass@k for the largest k that most of them have."""
+    have = Counter(k for tally in tallies for k in tally.pass_at)
+    ks = sorted(sorted(have, key=lambda k: (-have[k], -k))[:most_ks])
     rates = any(tally.strict_confidence for tally in tallies)
     level = f"{CONFIDENCE:.0%} CI"
     rows = [["agent / model", "runs", "mean", level, "strict", *[level] * rates]]

@@ -107,7 +107,8 @@ def _remarks(leaf: LeafResult, *, corrected: bool) -> Iterator[str]:
     if leaf.score is None:
         yield _UNGRADED[outcome(leaf).name]
     elif review:
-        yield f"Reviewed by {review.reviewer}: {review.reason}"
+        instead = "" if review.overrides is None else ", in place of the check's score"
+        yield f"Reviewed by {review.reviewer}{instead}: {review.reason}"
     elif leaf.feedback:
         yield leaf.feedback
     if leaf.labels:

@@ -27,7 +27,9 @@ def gradebook(results: Results) -> str:
     writer = csv.writer(buffer)
     writer.writerow(map(_cell, header))
     writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
-    return buffer.getvalue()
+    text = buffer.getvalue()
+    # Without a byte order mark, Excel garbles names that are not ASCII.
+    return text if text.isascii() else "\ufeff" + text
 
 
 def _rows(results: Results, task: TaskResult) -> Iterator[Row]:

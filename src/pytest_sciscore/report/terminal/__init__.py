@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from pytest_sciscore.report.model import GateResult, Results, TaskResult
 from pytest_sciscore.report.notices import Notice, session_notices, task_notices
 from pytest_sciscore.report.outline import rubric_of
-from pytest_sciscore.report.safe_text import columns
 from pytest_sciscore.report.standings import standings
 from pytest_sciscore.report.statistics import Tally, tallies_across, tallies_within
 from pytest_sciscore.report.terminal.cohort import groups, matrix, ranking
@@ -15,7 +14,7 @@ from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.report.terminal.tree import headline, tree
 from pytest_sciscore.report.wording import RULES, count
 
-__all__ = ["Line", "explain", "render"]
+__all__ = ["Line", "explain", "render", "render_on"]
 
 MOST_NOTICES = 8
 _STYLES = {"note": "light", "warning": "yellow", "alarm": "red"}
@@ -23,7 +22,11 @@ _STYLES = {"note": "light", "warning": "yellow", "alarm": "red"}
 
 def render(results: Results, *, width: int, ascii_only: bool, verbosity: int) -> Iterator[Line]:
     """The whole report. Its length is bounded unless `verbosity` is above zero."""
-    return map(tidy, _report(Screen(width, ascii_only, verbosity), results))
+    return render_on(Screen(width, ascii_only, verbosity), results)
+
+
+def render_on(screen: Screen, results: Results) -> Iterator[Line]:
+    return map(tidy, _report(screen, results))
 
 
 def _report(screen: Screen, results: Results) -> Iterator[Line]:

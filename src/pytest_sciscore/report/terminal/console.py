@@ -1,5 +1,6 @@
 """Writing styled lines to standard output, outside pytest."""
 
+import locale
 import os
 import shutil
 import sys
@@ -11,8 +12,13 @@ _CODES = {"bold": 1, "light": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 3
 
 
 def standard_screen(verbosity: int) -> Screen:
-    unicode = "utf" in (sys.stdout.encoding or "").lower()
-    return Screen(shutil.get_terminal_size().columns, not unicode, verbosity)
+    return Screen(shutil.get_terminal_size().columns, not speaks_unicode(), verbosity)
+
+
+def speaks_unicode() -> bool:
+    """In the C locale Python writes UTF-8 all the same, which the terminal may not show."""
+    encodings = (getattr(sys.stdout, "encoding", None) or "ascii", locale.getencoding())
+    return all(encoding.lower().startswith("utf") for encoding in encodings)
 
 
 def as_text(lines: Iterable[Line], *, colour: bool = False) -> str:

@@ -11,6 +11,7 @@ from pytest_sciscore.report.terminal.screen import Line, Screen
 from pytest_sciscore.report.wording import count, some
 
 MOST_SHORTFALLS = 15
+MOST_IF_EXPECTED = 8
 MOST_LINES = 10
 MOST_LINES_IF_EXPECTED = 4
 
@@ -33,7 +34,8 @@ def failures(screen: Screen, task: TaskResult) -> Iterator[Line]:
         total = _size(groups)
         style = "yellow" if kind == "expected" else "red"
         yield from screen.heading(f"{KIND_TITLES[kind]}: {total:,}", style)
-        shown = most_telling(groups, screen.most(MOST_SHORTFALLS))
+        most = MOST_IF_EXPECTED if kind == "expected" else MOST_SHORTFALLS
+        shown = most_telling(groups, screen.most(most))
         limit = MOST_LINES_IF_EXPECTED if kind == "expected" else MOST_LINES
         for group in shown:
             yield from _shortfall(screen, group, limit, name_them=len(task.candidates) > 1)

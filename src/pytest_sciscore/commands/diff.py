@@ -1,0 +1,20 @@
+"""Show which leaves and ranks moved between two gradings, and what changed that could move them."""
+
+import argparse
+from pathlib import Path
+
+from pytest_sciscore.report.store import load_results
+from pytest_sciscore.report.terminal.changes import render_diff
+from pytest_sciscore.report.terminal.console import show, standard_screen
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", type=Path, help="the earlier results")
+    parser.add_argument("new", metavar="NEW", type=Path, help="the later results")
+    parser.add_argument("-v", "--verbose", action="store_true", help="leave nothing out")
+
+
+def run(args: argparse.Namespace) -> int:
+    old, new = load_results(args.old), load_results(args.new)
+    show(render_diff(standard_screen(args.verbose), old, new))
+    return 0

@@ -1,0 +1,76 @@
+// The ranking. Its filter, order and page also decide the heat map's rows.
+
+const ROWS = 25;
+const [NAME, SCORE] = [1, 2];
+const collator = new Intl.Collator("en", { numeric: true });
+
+function compareValues(a, b, direction) {
+  // What is absent goes last, whichever way the column is sorted.
+  if (a == null || b == null) return (a == null) - (b == null);
+  const numbers = typeof a === "number" && typeof b === "number";
+  return direction * (numbers ? a - b : collator.compare(a, b));
+}
+
+/** `onRows(page, matching)` is called whenever the rows change. */
+function rankingView(card, task, choose, onRows) {
+  const search = card.querySelector("input");
+  const body = html("tbody");
+  const pages = pager(card.querySelector(".pager"), "candidates", ROWS, draw);
+  let [sorted, direction] = [0, 1];
+  let matching = task.candidates;
+  let shown = [];
+  let chosen = null;
+
+  const cellClass = (column) => (task.columns[column].numeric ? "number" : "text");
+  const headers = task.columns.map(({ title }, column) =>
+    html("th", { scope: "col", class: cellClass(column) }, button(title, () => sortBy(column))),
+  );
+
+  function sortBy(column) {
+    direction = column === sorted ? -direction : column === SCORE ? -1 : 1;
+    sorted = column;
+    select();
+  }
+
+  function select() {
+    const matches = matcher(search.value);
+    matching = task.candidates
+      .filter((one) => matches([one.name, one.maker, ...one.labels].join(" ")))
+      .sort((a, b) => compareValues(a.values[sorted], b.values[sorted], direction));
+    pages.turnTo(0);
+    draw();
+  }
+
+  function cell(candidate, column) {
+    const text = candidate.texts[column];
+    if (column === NAME) return html("th", { scope: "row" }, html("button", { type: "button", title: text }, text));
+    const title = candidate.values[column];
+    const content = html("span", { title }, column === SCORE && scoreBar(candidate.bounds), text);
+    return html("td", { class: cellClass(column) }, content);
+  }
+
+  function draw() {
+    headers.forEach((header, column) => {
+      header.ariaSort = column !== sorted ? null : direction > 0 ? "ascending" : "descending";
+    });
+    shown = pages.slice(matching);
+    const row = (one) => html("tr", { onclick: () => choose(one) }, one.texts.map((_, i) => cell(one, i)));
+    refill(body, shown.map(row));
+    highlight();
+    onRows(shown, matching);
+  }
+
+  function highlight() {
+    shown.forEach((one, row) => (body.rows[row].ariaCurrent = one === chosen ? "true" : null));
+  }
+
+  search.addEventListener("input", select);
+  refill(card.querySelector(".scroll"), html("table", {}, html("thead", {}, html("tr", {}, headers)), body));
+  draw();
+  return (candidate) => {
+    chosen = candidate;
+    if (shown.includes(candidate) || !matching.includes(candidate)) return highlight();
+    pages.turnTo(matching.indexOf(candidate));
+    draw();
+  };
+}

@@ -1,0 +1,118 @@
+"""One task as the page's scripts read it. Scores are worded here, as in every other report."""
+
+from typing import Any
+
+from pytest_sciscore.report.html.evidence import EvidencePool
+from pytest_sciscore.report.model import CandidateResult, Erratum, RunResult, TaskResult
+from pytest_sciscore.report.outline import outline, rubric_of, short_id, strict_success
+from pytest_sciscore.report.safe_text import one_line, printable
+from pytest_sciscore.report.standings import Standing, ranking_columns, runtime, standings
+from pytest_sciscore.report.store import encode
+from pytest_sciscore.report.wording import score_text, seconds_text, strict_text, value_text
+from pytest_sciscore.rubric.tree import Node
+
+Json = dict[str, Any]
+
+
+def task_data(task: TaskResult) -> Json:
+    """Nodes are listed parents first, and each candidate has one entry of `nodes` for each."""
+    rubric, order, pool = rubric_of(task), standings(task), EvidencePool()
+    table = ranking_columns(task, order)
+    makers = {one.candidate: f"{one.agent} / {one.model}".strip(" /") for one in task.attempts}
+    candidates = [
+        {
+            **_candidate(rubric, one.candidate, pool),
+            "maker": one_line(makers.get(one.candidate.name, "")),
+            "rank": one.rank,
+            "texts": [one_line(column.texts[row]) for column in table],
+            "values": [_sortable(column.values[row]) for column in table],
+        }
+        for row, one in enumerate(order)
+    ]
+    return {
+        "id": one_line(task.id),
+        "nodes": _nodes(rubric, task.errata),
+        "columns": [{"title": one_line(one.title), "numeric": one.numeric} for one in table],
+        "candidates": candidates,
+        "tradeoff": _tradeoff(task, order),
+        "evidence": pool.leaves,
+        "numbers": list(pool.numbers),
+    }
+
+
+def _sortable(value: float | str | None) -> float | str | None:
+    return one_line(value) if isinstance(value, str) else value
+
+
+def _nodes(rubric: Node, errata: list[Erratum]) -> list[Json]:
+    nodes = list(rubric.walk())
+    places = {id(node): place for place, node in enumerate(nodes)}
+    corrections = {erratum.leaf: _erratum(erratum) for erratum in errata}
+    return [
+        {
+            "id": one_line(node.id),
+            "name": one_line(short_id(node.id)),
+            "description": printable(node.description),
+            "children": node.children and [places[id(child)] for child in node.children],
+            "critical": node.critical,
+            "hidden": node.hidden,
+            "erratum": corrections.get(node.id) if node.is_leaf else None,
+        }
+        for node in nodes
+    ]
+
+
+def _erratum(erratum: Erratum) -> list[str]:
+    args = ", ".join(f"{name} = {encode(value).decode()}" for name, value in erratum.args.items())
+    text = f"{erratum.reason}\n{args}".strip()
+    return ["erratum" if erratum.applied else "erratum ignored", printable(text)]
+
+
+def _candidate(rubric: Node, candidate: CandidateResult, pool: EvidencePool) -> Json:
+    values: dict[str, float | str] = {**candidate.metrics, **candidate.facts}
+    return {
+        "name": one_line(candidate.name),
+        "bounds": [candidate.score, candidate.score_max],
+        "score": score_text(candidate.score, candidate.score_max),
+        "strict": strict_text(strict_success(rubric, candidate)),
+        "labels": list(map(one_line, candidate.labels)),
+        "facts": [[one_line(name), printable(value_text(value))] for name, value in values.items()],
+        # A leaf is its place in the pool. A group is its points, and its leaves with full marks.
+        "nodes": [
+            pool.add(one.leaf) if one.leaf else [one.points, one.full_count, one.leaf_count]
+            for one in outline(rubric, candidate).walk()
+        ],
+        "runs": list(map(_run, candidate.runs)),
+        "notes": printable(candidate.notes.strip()),
+        "hash": one_line(candidate.content_hash),
+    }
+
+
+def _run(run: RunResult) -> Json:
+    facts = {
+        "wall time": seconds_text(run.seconds),
+        "CPU time": seconds_text(run.cpu_seconds),
+        "memory": f"{run.memory_mib:,.0f} MiB",
+        "exit status": "" if run.exit_code is None else str(run.exit_code),
+        "limit breached": run.breach,
+        "isolation": ": ".join(filter(None, [run.isolation, run.isolation_note])),
+        "start": "warm" if run.warm else "cold",
+        "cache": "reused" * run.reused,
+        "kept in": run.kept,
+    }
+    texts = {name: printable(getattr(run, name)) for name in ("failure", "stdout", "stderr")}
+    return {
+        "name": one_line(run.name),
+        "time": facts["wall time"],
+        "facts": [[name, printable(value)] for name, value in facts.items() if value],
+        **texts,
+    }
+
+
+def _tradeoff(task: TaskResult, order: list[Standing]) -> Json | None:
+    """The ranking's metric against runtime, with a point for each candidate that has both."""
+    if task.rank is None:
+        return None
+    pairs = [(runtime(one), one.metrics.get(task.rank.metric)) for one, _ in order]
+    points = [[row, *pair] for row, pair in enumerate(pairs) if None not in pair]
+    return {"metric": one_line(task.rank.metric), "points": points} if len(points) > 1 else None
