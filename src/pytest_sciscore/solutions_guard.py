@@ -26,7 +26,8 @@ def first_among_candidates(paths: Iterable[Path], solutions: Path | None) -> Pat
         for spelling in {Path(os.path.abspath(path)), Path(os.path.realpath(path))}:
             if any(map(is_solutions_of_a_task, (spelling, *spelling.parents))):
                 return path
-            if solutions and spelling.is_relative_to(solutions) and not _holds_a_task(spelling):
+            inside = solutions and spelling.is_relative_to(solutions)
+            if inside and (spelling == solutions or not _holds_a_task(spelling)):
                 return path
     return None
 

@@ -20,7 +20,7 @@ from pytest_sciscore.task.candidates import Candidate
 from pytest_sciscore.task.load import load_task
 
 
-class _ClockStoppingRunner(Runner):
+class ClockStoppingRunner(Runner):
     """Stops the check's clock during a run, which has limits of its own."""
 
     def run(self, job: Job) -> Outcome:
@@ -37,7 +37,7 @@ class _Court:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._scratch = _path(setup.scratch)
-        self._runner = _ClockStoppingRunner(
+        self._runner = ClockStoppingRunner(
             self._scratch,
             isolation=setup.isolation,
             protected=[_path(path) for path in setup.protected],

@@ -67,7 +67,7 @@ def task_result(
         title=spec.title,
         aggregate=spec.aggregate,
         rubric=task.rubric,
-        rank=spec.rank and msgspec.convert(msgspec.to_builtins(spec.rank), Ranking),
+        rank=msgspec.convert(spec.rank, Ranking, from_attributes=True) if spec.rank else None,
         reveal=spec.reveal,
         errata=errata,
         warnings=[*task.warnings, *agreements(candidates)],

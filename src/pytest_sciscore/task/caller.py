@@ -61,16 +61,16 @@ def main() -> int:
     results: dict[str, Any] = {"constants": {}, "calls": []}
 
     def save() -> None:
+        for name in request["constants"]:
+            present = hasattr(module, name)
+            results["constants"][name] = (
+                record(getattr(module, name)) if present else {"error": "is not defined"}
+            )
         with open(output + ".part", "w", encoding="utf-8") as file:
             json.dump(results, file)
         os.replace(output + ".part", output)
 
     module = load(request["file"])
-    for name in request["constants"]:
-        present = hasattr(module, name)
-        results["constants"][name] = (
-            record(getattr(module, name)) if present else {"error": "is not defined"}
-        )
     save()
     function = getattr(module, request["function"], None)
     if not callable(function):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 import msgspec
 
@@ -42,7 +42,7 @@ def read_file(path: Path, parse: Callable[[bytes, str], T]) -> T:
 def decode_section(data: Any, kind: type[T], key: str = "") -> T:
     if not isinstance(data, dict):
         raise Invalid(key, f"expected a table, got {data!r}")
-    fields = _fields(kind)
+    fields = _fields(cast(Any, kind))
     for name in data:
         if name not in fields:
             raise Invalid(key, f'unknown key "{name}". {suggest(name, fields)}')

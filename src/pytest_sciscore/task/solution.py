@@ -135,7 +135,7 @@ class Run(Layers):
         return self._value(recorded[index], what, "returned a value that ")
 
     def constant(self, name: str) -> Any:
-        """One of the run's `constants`, as it was once the file had been imported."""
+        """One of the run's `constants`, as it was after the last call that was recorded."""
         if name not in self._bench.task.spec.runs[self.name].constants:
             raise TaskFault(f'add "{name}" to runs.{self.name}.constants, for the check to read')
         return self._value(self._recorded("constants", dict).get(name), name)
