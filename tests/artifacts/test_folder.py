@@ -140,7 +140,7 @@ def test_a_late_complaint_uses_the_folders_fault(tmp_path):
 @pytest.mark.parametrize(
     "error", [OSError(errno.EIO, "disk"), OSError(errno.EMFILE, "open files"), MemoryError()]
 )
-@pytest.mark.parametrize("call", ["stat", "open"])
+@pytest.mark.parametrize("call", ["lstat", "open"])
 def test_the_machines_errors_are_not_the_files_and_are_not_remembered(saved, error, call):
     def fail(*args, **options):
         raise error

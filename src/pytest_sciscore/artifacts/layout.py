@@ -13,7 +13,6 @@ SAMPLE_ROWS = 64
 
 _DELIMITERS = (",", "\t", ";", "|", SPACES)  # the first wins a tie
 _EXCEL_HINT = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.I)
-_EXCEL_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,6 @@ class Layout:
         """Whether a line that begins with # is a remark, rather than a row such as #ff0000,3."""
         if not self.fits(row):
             return True
-        if _EXCEL_ERROR.fullmatch(row.cells[0]):
-            return False
         return self._begins_with_numbers or not re.match(r"#+[^#\s]", row.cells[0])
 
     @cached_property

@@ -19,7 +19,7 @@ class ColumnsByName:
         self._exact = {column.name: column for column in columns}
         self._folded: dict[str, list[Column]] = {}
         for column in columns:
-            self._folded.setdefault(_fold(column.name), []).append(column)
+            self._folded.setdefault(fold_name(column.name), []).append(column)
         if len(self._exact) < len(columns):
             [(repeated, count)] = Counter(column.name for column in columns).most_common(1)
             raise Unreadable(
@@ -28,12 +28,12 @@ class ColumnsByName:
             )
 
     def __contains__(self, name: str) -> bool:
-        return _fold(name) in self._folded
+        return fold_name(name) in self._folded
 
     def __getitem__(self, name: str) -> Column:
         if name.strip() in self._exact:  # so that t and T can be two columns
             return self._exact[name.strip()]
-        matches = self._folded.get(_fold(name), [])
+        matches = self._folded.get(fold_name(name), [])
         if len(matches) > 1:
             names = listing([column.name for column in matches])
             raise Unreadable(f"column {quote(name)} is ambiguous: it could be any of {names}")
@@ -43,13 +43,14 @@ class ColumnsByName:
 
     def _explain_missing(self, name: str) -> str:
         message = f"has no column {quote(name)}"
-        if close := get_close_matches(_fold(name), self._folded, n=1, cutoff=0.75):
+        if close := get_close_matches(fold_name(name), self._folded, n=1, cutoff=0.75):
             message += f" (the nearest is {quote(self._folded[close[0]][0].name)})"
         if self._columns[0].unnamed:
             message += "; its first column has no name, as when pandas writes an unnamed index"
         return f"{message}. Its columns are {listing([column.name for column in self._columns])}"
 
 
-def _fold(name: str) -> str:
+def fold_name(name: str) -> str:
+    """What is left of a name once its case and padding are forgiven."""
     # A leading # may be part of a name or numpy's comment mark, so it never tells names apart.
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("# ") or name

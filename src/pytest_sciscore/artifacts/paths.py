@@ -100,6 +100,8 @@ def _check_name(name: str) -> None:
 
 def _resolve(root: Path, name: str) -> tuple[Path, os.stat_result]:
     _check_name(name)
+    if found := _without_links(root, name):
+        return found
     path = root / name
     try:
         os.stat(path)  # the kernel refuses loops and long chains, on which realpath would recurse
@@ -112,6 +114,20 @@ def _resolve(root: Path, name: str) -> tuple[Path, os.stat_result]:
     if not real.is_relative_to(root):
         raise Unreadable("is a link that leads out of the folder. Write the file itself")
     return real, status
+
+
+def _without_links(root: Path, name: str) -> tuple[Path, os.stat_result] | None:
+    """The usual case, at a fraction of the cost of realpath. None if it needs a closer look."""
+    path = str(root)
+    for part in name.split("/"):
+        path = f"{path}/{part}"
+        try:
+            status = os.lstat(path)
+        except OSError:
+            return None
+        if part == ".." or stat.S_ISLNK(status.st_mode):
+            return None
+    return Path(path), status
 
 
 def _complaint(error: OSError) -> Exception:

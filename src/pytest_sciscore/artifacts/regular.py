@@ -4,11 +4,11 @@ Whatever is read here must come out as `irregular` would give it. Anything doubt
 so no complaint about a file starts here.
 """
 
-import re
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
@@ -20,14 +20,15 @@ from pytest_sciscore.artifacts.layout import Layout
 from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES
 
 _THREADED_FROM = 4 * limits.MIB
+_BLOCK = 2**16  # stays in the processor's cache
 
 
 def read_regular(data: bytes, start: int, lines: int, layout: Layout) -> Sheet | None:
     """The table whose rows are `data[start:]`, which has that many lines."""
     names = layout.names
-    if not (
-        layout.sample and _every_column_counts(layout) and _plainly_written(data, start, layout)
-    ):
+    if not (layout.sample and layout.delimiter.isascii()):
+        return None
+    if not (_every_column_counts(layout) and _plainly_written(data, start, layout)):
         return None
     body = memoryview(data)[start:]
     numbers = _read_numbers(body, layout, _guess_types(data, start, layout, len(names)))
@@ -60,9 +61,23 @@ def _plainly_written(data: bytes, start: int, layout: Layout) -> bool:
         return False
     if data.find(b'"', start) < 0:
         return True
-    end = re.escape(layout.delimiter.encode()) + rb"\r\n"
-    pattern = rb'(?:[^"]*+(?<![^%b])"[^"\r\n]*+"(?![^%b]))*+[^"]*+' % (end, end)
-    return re.compile(pattern).fullmatch(data, start) is not None
+    while start < len(data):
+        stop = data.find(b"\n", start + _BLOCK) + 1 or len(data)
+        if not _quotes_wrap_cells(b"\n%b\n" % data[start:stop], ord(layout.delimiter)):
+            return False
+        start = stop
+    return True
+
+
+def _quotes_wrap_cells(lines: bytes, delimiter: int) -> bool:
+    """For whole lines, with a line end before the first."""
+    codes = np.frombuffer(lines, np.uint8)
+    quotes, ends = codes == ord('"'), (codes == ord("\n")) | (codes == ord("\r"))
+    inside = np.logical_xor.accumulate(quotes)  # from an opening quote up to its closing one
+    within_cell = ~ends & (codes != delimiter)
+    opens_late = quotes[1:] & inside[1:] & within_cell[:-1]
+    closes_early = quotes[:-1] & ~inside[:-1] & within_cell[1:]
+    return not ((inside & ends).any() or opens_late.any() or closes_early.any())
 
 
 def _guess_types(data: bytes, start: int, layout: Layout, width: int) -> dict[int, Any]:

@@ -16,6 +16,8 @@ SPACES = " "
 ONE_COLUMN = "\0"
 """As a delimiter: none, since text never holds NUL."""
 
+_EXCEL_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
+
 
 class Row(NamedTuple):
     line: int
@@ -37,7 +39,8 @@ class Row(NamedTuple):
 
     @property
     def hashed(self) -> bool:
-        return self.text.lstrip().startswith("#")
+        """Whether it begins with a # that could mark a comment. That of #N/A does not."""
+        return self.text.lstrip().startswith("#") and not _EXCEL_ERROR.fullmatch(self.cells[0])
 
 
 def split_rows(text: str, delimiter: str, line: int = 1) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from pytest_sciscore.artifacts.columns import Sheet
 from pytest_sciscore.artifacts.errors import Unreadable, quote
 from pytest_sciscore.artifacts.irregular import read_irregular
 from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, Layout, find_layout
-from pytest_sciscore.artifacts.numerals import is_numeric
+from pytest_sciscore.artifacts.numerals import is_number, is_numeric
 from pytest_sciscore.artifacts.text import to_utf8, unify_line_ends
 
 # A smaller file is read in less time than pyarrow takes to start on it.
@@ -20,6 +20,7 @@ _BLOCK = 2**18  # stays in the processor's cache
 _HEAD_SIZES = (8 * 1024, 128 * 1024, 2 * limits.MIB)
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
 _ROW_START = re.compile(r"^[^\S\n]*+[^#\s]", re.M)
+_SPOILT = re.compile(r"(?<!\w)[0-9]|^#[A-Z]+[!?/]")
 _OTHER_TEXT = re.compile(rb'\s*+(?:(\[\s*+)?\{\s*+"|<[?!]|<html|<table)')
 
 
@@ -63,6 +64,13 @@ def _refuse_doubtful_header(layout: Layout) -> None:
         raise Unreadable(
             f"line {layout.first_line - 1} is ambiguous: it could label the columns, or be a row "
             "that begins with a missing number. Write NaN for a missing number, and no labels"
+        )
+    # Labels may be numbers, as in `t,0.1,0.2`, but not beside a cell such as (3.0) or #DIV/0!.
+    spoilt = [name for name in layout.names if _SPOILT.search(name) and not is_numeric(name)]
+    if spoilt and not layout.header_is_comment and any(map(is_number, layout.names)):
+        raise Unreadable(
+            f"line {layout.first_line - 1} is ambiguous: it could label the columns, or be a row "
+            f"in which {quote(spoilt[0])} is not a number. Write plain numbers, and no labels"
         )
 
 

@@ -23,7 +23,7 @@ _NOISE = 1e-13
 
 
 class NotData(Exception):
-    """The file is in no format that we can read."""
+    """The handed-in file is in no format that we can read."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Agreement:
         if kind == "array":
             return self._arrays(made, handed, name)
         try:
-            texts = made.text(name), handed.text(name)
+            text = handed.text(name)
         except ArtifactError:
+            if not made.size(name):
+                return "the run leaves it empty"
             raise NotData from None
-        if "\0" in texts[0]:
-            raise NotData
-        return self._texts(*texts)
+        return self._texts(made.text(name), text)
 
     def _values(self, made: Array, handed: Array) -> tuple[int, str] | None:
         """The position of the worst difference, and the two values there."""

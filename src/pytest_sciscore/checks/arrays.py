@@ -7,8 +7,9 @@ from typing import Any
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.checks.common import Name, fail, titled
 from pytest_sciscore.checks.compare import Comparison
-from pytest_sciscore.checks.diagnosis import diagnose, known_mistakes, reproduces
+from pytest_sciscore.checks.diagnosis import diagnose
 from pytest_sciscore.checks.lazy import Array, np
+from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
 from pytest_sciscore.checks.places import from_lists, position, read_array, read_truth
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.api import check

@@ -42,7 +42,9 @@ class Comparison:
         at, size = self.worst(), len(self.got)
         got, want = self.got.item(at), self.want.item(at)
         ours, theirs = (value if is_number(value) else None for value in (got, want))
-        measured = Measurement(what, self.error[at], self.allowed[at], ours, theirs, digest(self.got))
+        measured = Measurement(
+            what, self.error[at], self.allowed[at], ours, theirs, digest(self.got)
+        )
         tolerance = describe_tolerance(self.atol, self.rtol)
         if self.ok:
             message = f"{what}: {size:,} of {size:,} {noun} are within {tolerance}"
@@ -155,6 +157,8 @@ def _all(got: Array, want: Array, atol: float, rtol: float) -> tuple[Array, Arra
 def _each(got: Array, want: Array, atol: float, rtol: float) -> tuple[Array, Array, Array]:
     error, allowed, outside = np.zeros(len(got)), np.zeros(len(got)), np.zeros(len(got), bool)
     for at, (ours, theirs) in enumerate(zip(got.tolist(), want.tolist(), strict=True)):
+        if type(theirs) is str and ours == theirs:
+            continue
         outside[at] = wrong = not same(ours, theirs, atol, rtol)
         if type(theirs) in (int, float):
             error[at] = error_between(ours, theirs)

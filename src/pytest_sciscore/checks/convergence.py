@@ -9,8 +9,7 @@ from msgspec import Meta
 
 from pytest_sciscore.checks.common import Name, fail, titled
 from pytest_sciscore.checks.lazy import np
-from pytest_sciscore.checks.places import one_place, read_reals
-from pytest_sciscore.checks.properties import require_finite
+from pytest_sciscore.checks.places import one_place, read_reals, require_finite
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.api import check

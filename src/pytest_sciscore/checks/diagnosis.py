@@ -8,19 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.checks.compare import Comparison, has_huge_ints, is_real, spread
 from pytest_sciscore.checks.factors import named_factor
 from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.running import RunnerError
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
 
 # How closely a factor must hold: enough for 27.21 to count as 27.2114.
 _FACTOR_RTOL = 1e-4
 # A cause may leave this share of the error unexplained.
-_LEFT_OVER = 0.01
-_SAMPLE = 64
+LEFT_OVER = 0.01
+SAMPLE = 64
 
 
 def diagnose(compared: Comparison) -> list[str]:
@@ -46,32 +42,6 @@ def diagnose(compared: Comparison) -> list[str]:
         return _some_scaled(evidence)
 
 
-def reproduces(compared: Comparison, got: Array, other: Array) -> bool:
-    """Whether `got`, which failed a comparison, is `other` beyond coincidence."""
-    if len(got) != len(other) or not len(got):
-        return False
-    picks = spread(len(got), _SAMPLE)
-    atol, rtol = compared.atol, max(compared.rtol, 1e-9)
-    if not Comparison(got[picks], other[picks], atol, rtol).ok:
-        return False
-    near = Comparison(got, other, atol, rtol)
-    return near.ok and (compared.ok or near.error.max() <= _LEFT_OVER * compared.error.max())
-
-
-def known_mistakes(sub: Submission, is_identical: Callable[[Submission], bool]) -> list[str]:
-    """A finding for each of the task's known mistakes that gives the candidate's answer."""
-    findings = []
-    for name, mistake in sub.mistakes.items():
-        try:
-            identical = is_identical(mistake)
-        except (ArtifactError, RunnerError, TaskFault):
-            continue  # the grade is settled, and a broken hint must not unsettle it
-        if identical:
-            detail = f": {mistake.description}" if mistake.description else ""
-            findings.append(f"identical to the known mistake `{name}`{detail}")
-    return findings
-
-
 def digits(value: float) -> int:
     """How many significant digits a number takes to write."""
     return len(f"{abs(value):.14e}".partition("e")[0].replace(".", "").rstrip("0"))
@@ -85,9 +55,9 @@ class _Evidence:
         error = np.abs(got - want)
         self.wrong = np.flatnonzero(error > allowed)
         self.error = float(error.max())
-        self.picks = self.wrong[spread(len(self.wrong), _SAMPLE)]
+        self.picks = self.wrong[spread(len(self.wrong), SAMPLE)]
         self.variety = len(
-            set(want[spread(len(want), _SAMPLE)].tolist() + want[self.picks].tolist())
+            set(want[spread(len(want), SAMPLE)].tolist() + want[self.picks].tolist())
         )
         self.subject = "the value is" if len(got) == 1 else "every value is"
 
@@ -104,10 +74,10 @@ class _Evidence:
             predicted = predict(self.want[part])
             left = np.abs(self.got[part] - predicted)
             near = left <= rtol * np.abs(predicted) + scale * self.allowed[part]
-            if not near.all() or left.max(initial=0) > _LEFT_OVER * self.error:
+            if not near.all() or left.max(initial=0) > LEFT_OVER * self.error:
                 return False
         # Values that hardly vary fit a factor and an offset alike.
-        return self.variety < 3 or bool(left.max() <= _LEFT_OVER * np.ptp(predicted))
+        return self.variety < 3 or bool(left.max() <= LEFT_OVER * np.ptp(predicted))
 
 
 def _constant(e: _Evidence) -> str:
@@ -152,7 +122,7 @@ def _offset(e: _Evidence) -> str:
         return ""
     # The fewer the values, the easier it is for chance to line them up.
     left = np.ptp(e.got - e.want) / abs(offset or 1e-300)
-    if left > (1e-3 if e.variety < 8 else _LEFT_OVER):
+    if left > (1e-3 if e.variety < 8 else LEFT_OVER):
         return ""
     if not e.fits(lambda want: want + offset, _FACTOR_RTOL):
         return ""
@@ -214,13 +184,13 @@ def _misplaced(e: _Evidence) -> str:
 
 def _near(e: _Evidence, got: Array, want: Array) -> bool:
     left = np.abs(got - want).max()
-    return bool(left <= min(_LEFT_OVER * e.error, e.allowed.max() + 1e-9 * np.abs(want).max()))
+    return bool(left <= min(LEFT_OVER * e.error, e.allowed.max() + 1e-9 * np.abs(want).max()))
 
 
 def _some_scaled(e: _Evidence) -> list[str]:
     known = named_factor(e.ratio(), _FACTOR_RTOL)
     got, want = e.got[e.wrong], e.want[e.wrong]
-    if known is None or len(set(want[:_SAMPLE].tolist())) < 3:
+    if known is None or len(set(want[:SAMPLE].tolist())) < 3:
         return []
     factor, name, cause = known
     if not (np.abs(got - factor * want) <= _FACTOR_RTOL * np.abs(got)).all():

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import Table
 from pytest_sciscore.checks.common import clipped
@@ -15,6 +16,7 @@ from pytest_sciscore.checks.lazy import Array, np
 _WORDS = {"true": True, "false": False, "": math.nan, "nan": math.nan}
 # Among text, 007 and 12e45 are more likely labels than numbers.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})((?:\.[0-9]+)?(?:[eE][-+][0-9]{1,3})?)")
+_text_columns: WeakKeyDictionary[Table, dict[str, Array]] = WeakKeyDictionary()
 
 
 class Join(NamedTuple):
@@ -59,9 +61,12 @@ def cells(table: Table, column: str) -> Array:
     values = table.values(column)
     if values.dtype != object:
         return values
-    texts = values.tolist()
-    meaning = {text: _meaning(text) for text in set(texts)}
-    return as_array([meaning[text] for text in texts])
+    known = _text_columns.setdefault(table, {})
+    if column not in known:
+        texts = values.tolist()
+        meaning = {text: _meaning(text) for text in set(texts)}
+        known[column] = as_array([meaning[text] for text in texts])
+    return known[column]
 
 
 def key_of(table: Table, keys: Sequence[str], row: int) -> str:
@@ -88,8 +93,10 @@ def _column_codes(got: Table, want: Table, key: str) -> tuple[Array, Array]:
         return (ours ^ np.uint64(2**63)).view(np.int64), (theirs ^ np.uint64(2**63)).view(np.int64)
     if is_real(ours) and is_real(theirs) and not (has_huge_ints(ours) or has_huge_ints(theirs)):
         theirs = theirs.astype(float)
-        return _dense(_snapped(ours.astype(float), theirs), theirs)
-    our_keys, their_keys = ([_sortable(v) for v in side.tolist()] for side in (ours, theirs))
+        return _dense(theirs if got is want else _snapped(ours.astype(float), theirs), theirs)
+    our_keys, their_keys = ours.tolist(), theirs.tolist()
+    if {*map(type, our_keys), *map(type, their_keys)} != {str}:
+        our_keys, their_keys = list(map(_sortable, our_keys)), list(map(_sortable, their_keys))
     code = {key: at for at, key in enumerate(sorted({*our_keys, *their_keys}))}.__getitem__
     return (
         np.fromiter(map(code, our_keys), np.int64, len(ours)),
@@ -119,8 +126,9 @@ def _snapped(got: Array, want: Array) -> Array:
 
 
 def _dense(got: Array, want: Array) -> tuple[Array, Array]:
-    codes = np.unique(np.concatenate([got, want]), return_inverse=True)[1].astype(np.int64)
-    return codes[: len(got)], codes[len(got) :]
+    both = got if got is want else np.concatenate([got, want])
+    codes = np.unique(both, return_inverse=True)[1].astype(np.int64)
+    return codes[: len(got)], codes[len(codes) - len(want) :]
 
 
 def _codes(columns: list[tuple[Array, Array]]) -> tuple[Array, Array]:

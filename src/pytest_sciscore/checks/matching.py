@@ -8,9 +8,10 @@ from typing import Any
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.checks.common import counted, some, titled
 from pytest_sciscore.checks.compare import Comparison, is_real
-from pytest_sciscore.checks.diagnosis import diagnose, known_mistakes, reproduces
+from pytest_sciscore.checks.diagnosis import diagnose
 from pytest_sciscore.checks.join import Join, cells, join, key_of
 from pytest_sciscore.checks.lazy import Array, np
+from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Submission
@@ -123,7 +124,8 @@ class Matching:
         if len(self.keys) == 1 and len(self.got) == len(want) >= 3 and len(rows.missing):
             ours, theirs = cells(self.got, self.keys[0]), cells(want, self.keys[0])
             if is_real(ours) and is_real(theirs):
-                found = diagnose(Comparison(np.sort(ours), np.sort(theirs), rtol=1e-9))
+                rtol = 1e-9 if theirs.dtype.kind == "f" else 0.0
+                found = diagnose(Comparison(np.sort(ours), np.sort(theirs), rtol=rtol))
                 return [f"in the key {self.keys[0]}, {finding}" for finding in found]
         return []
 

@@ -89,6 +89,17 @@ def read_reals(files: Files, file: str, column: str | None, path: str) -> Array:
         return np.asarray(values, dtype=float)
 
 
+def require_finite(values: Array, what: str, column: str | None) -> None:
+    odd = np.flatnonzero(~np.isfinite(values))
+    if len(odd) and not values.ndim:
+        raise ArtifactError(f"{what} is {values}, not a finite number")
+    if len(odd):
+        raise ArtifactError(
+            f"{what}: {len(odd):,} of {values.size:,} values are not finite; "
+            f"the first is {values.flat[odd[0]]}, at {position(values.shape, int(odd[0]), column)}"
+        )
+
+
 def read_truth(
     sub: Submission, file: str, column: str | None, path: str, expected: object
 ) -> Array:

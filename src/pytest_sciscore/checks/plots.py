@@ -10,6 +10,7 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.checks.common import Name, clipped, fail
+from pytest_sciscore.checks.compare import spread
 from pytest_sciscore.checks.files import matching
 from pytest_sciscore.checks.lazy import np
 from pytest_sciscore.rubric.verdict import Verdict
@@ -22,18 +23,7 @@ MIN_SIDE = 16
 _MAX_FILES = 100
 # Not EPS, which Pillow would hand to Ghostscript to run.
 _FORMATS = ("PNG", "JPEG", "GIF", "TIFF", "WEBP", "BMP")
-_SHAPES = {
-    "circle",
-    "ellipse",
-    "image",
-    "line",
-    "path",
-    "polygon",
-    "polyline",
-    "rect",
-    "text",
-    "use",
-}
+_SHAPES = re.compile("circle|ellipse|image|line|path|polygon|polyline|rect|text|use")
 _UNDRAWN = {"clipPath", "defs", "marker", "mask", "metadata", "pattern", "symbol"}
 _PDF_PAINT = re.compile(rb"(?<!\S)(?:[SsfBb]\*?|Do|sh|BI)(?!\S)|T[Jj](?!\S)")
 
@@ -86,8 +76,9 @@ def _raster_is_drawn(data: bytes) -> bool:
         raise
     except Exception:  # Pillow's decoders raise many types on a damaged file
         raise ArtifactError("does not decode as a picture") from None
-    inked = np.count_nonzero(pixels != pixels.flat[0])
-    return bool(min(inked, pixels.size - inked) >= MIN_SIDE)
+    # If nearly all pixels have one colour, it is the median of any sample larger than the rest.
+    sample = np.sort(pixels.flat[spread(pixels.size, 4 * MIN_SIDE)])
+    return bool(np.count_nonzero(pixels != sample[len(sample) // 2]) >= MIN_SIDE)
 
 
 def _svg_is_drawn(data: bytes) -> bool:
@@ -103,7 +94,7 @@ def _svg_is_drawn(data: bytes) -> bool:
         if not hidden and tag != "svg":
             raise ArtifactError("does not decode as a picture")
         hidden.append(tag in _UNDRAWN or any(hidden[-1:]))
-        if tag in _SHAPES and not hidden[-1]:
+        if _SHAPES.fullmatch(tag) and not hidden[-1]:
             outline = attributes.get("d", "").strip()
             boxed = tag == "rect" or (outline[-1:] in ("z", "Z") and len(outline.split()) <= 13)
             marks["filled" if boxed else "drawn"] += 1

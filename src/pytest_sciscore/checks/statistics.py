@@ -1,4 +1,4 @@
-"""Checks on answers that are random, each with a known rate of false alarms."""
+"""The check that an estimate agrees within its errors, with a known rate of false alarms."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.common import Name, counted, fail, titled
-from pytest_sciscore.checks.compare import spread
+from pytest_sciscore.checks.common import Name, counted, titled
 from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.checks.places import one_place, position, read_reals, read_truth, reading_truth
-from pytest_sciscore.checks.properties import require_finite
-from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
+from pytest_sciscore.checks.places import (
+    one_place,
+    position,
+    read_reals,
+    reading_truth,
+    require_finite,
+)
+from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.verdict import Verdict, show
 from pytest_sciscore.task.api import check
-from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Files, Submission
 
 Positive = Annotated[float, Meta(gt=0, le=1e308)]
@@ -102,7 +105,7 @@ def _estimate(
     values, what = read_reals(files, file, column, path), titled(file, column, path)
     require_finite(values, what, column)
     if error is None:
-        _require_size(values, MIN_SAMPLE, what)
+        require_size(values, MIN_SAMPLE, what)
         with np.errstate(all="ignore"):
             mean, scatter = values.mean(), values.std(ddof=1)
         if not np.isfinite([mean, scatter]).all():
@@ -131,90 +134,6 @@ def _where(values: Array, at: int, column: str | None) -> str:
     return f" at {position(values.shape, int(at), column)}" if len(values) > 1 else ""
 
 
-def _require_size(values: Array, least: int, what: str) -> None:
+def require_size(values: Array, least: int, what: str) -> None:
     if values.size < least:
         raise ArtifactError(f"{what} has {counted(values.size, 'value')}: too small a sample")
-
-
-def _distribution_exists(args: dict[str, Any]) -> None:
-    one_place(args)
-    if isinstance(args["expected"], dict):
-        _distribution(args["expected"])
-        if args["min_size"] is None:
-            raise ValueError("add min_size, since too small a sample agrees with anything")
-
-
-def _distribution(expected: dict[str, Any]) -> Any:
-    from scipy import stats
-
-    name = expected.get("distribution")
-    family = getattr(stats, str(name), None)
-    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
-        raise ValueError(f'expected.distribution is {name!r}. Name one of scipy.stats, as "norm".')
-    try:
-        found = family(**{key: value for key, value in expected.items() if key != "distribution"})
-        if np.isfinite(float(found.median())):
-            return found
-    except (TypeError, ValueError):
-        pass
-    takes = ", ".join(filter(None, [family.shapes, "loc", "scale" * hasattr(family, "pdf")]))
-    raise ValueError(f"expected does not hold valid parameters for {name}, which takes {takes}")
-
-
-@check(truth="expected", validate=_distribution_exists)
-def same_distribution(
-    sub: Submission,
-    *,
-    file: Name,
-    column: Name | None = None,
-    path: str = "",
-    expected: Name | dict[str, Any] | None = None,
-    alpha: Annotated[float, Meta(gt=0, le=0.2)] = 0.001,
-    min_size: Annotated[int, Meta(ge=MIN_SAMPLE)] | None = None,
-) -> Verdict:
-    """Independent samples follow the right distribution, by the Kolmogorov-Smirnov test.
-
-    column, path: where the samples are.
-    expected: a file of samples in the task's folder, or a distribution of scipy.stats, as in
-        { distribution = "norm", loc = 0, scale = 2 }. Omitted: the reference's samples.
-    alpha: the share of right answers that fail by chance, at most.
-    min_size: the smallest sample allowed. Omitted: half as many as the ground truth has.
-    """
-    what = titled(file, column, path)
-    if isinstance(expected, dict):
-        truth_size, cdf = math.inf, _distribution(expected).cdf
-    else:
-        truth = _truth_sample(read_truth(sub, file, column, path, expected), what)
-        truth_size, cdf = len(truth), lambda x: np.searchsorted(truth, x, "right") / len(truth)
-    values = read_reals(sub, file, column, path)
-    require_finite(values, what, column)
-    _require_size(values, min_size or max(MIN_SAMPLE, int(truth_size) // 2), what)
-    points, counts = np.unique(values, return_counts=True)
-    ours = np.cumsum(counts) / values.size
-    with np.errstate(all="ignore"):
-        theirs, before = cdf(points), cdf(np.nextafter(points, -math.inf))
-    gaps = np.maximum(np.abs(ours - theirs), np.abs(ours - counts / values.size - before))
-    # The Dvoretzky-Kiefer-Wolfowitz bound, which ties only make safer.
-    allowed = math.sqrt(math.log(2 / alpha) / 2 * (1 / values.size + 1 / truth_size))
-    if allowed >= 1:
-        return fail(f"{what} has {counted(values.size, 'value')}: too small a sample")
-    at = int(gaps.argmax())
-    message = (
-        f"{what}: the cumulative distributions differ by {gaps[at]:.3g} at {points[at]:.6g}; "
-        f"chance allows {allowed:.3g}, for {values.size:,} values and alpha {alpha:g}"
-    )
-    measured = [Measurement(f"{what}, Kolmogorov-Smirnov distance", gaps[at], allowed)]
-    if gaps[at] <= allowed:
-        return Verdict(1, message, measurements=measured)
-    picks = spread(len(points), 60)
-    x, y = points[picks].tolist(), theirs[picks]
-    wanted = Series("wanted", x, tuple(y), tuple(y - allowed), tuple(y + allowed))
-    plot = Plot(what, (wanted, Series("got", x, tuple(ours[picks]))), y_label="cumulative share")
-    feedback = f"{what} does not follow the expected distribution"
-    return Verdict(0, message, feedback=feedback, measurements=measured, plots=[plot])
-
-
-def _truth_sample(values: Array, what: str) -> Array:
-    if values.dtype.kind not in "iuf" or values.size < MIN_SAMPLE or not np.isfinite(values).all():
-        raise TaskFault(f"the ground truth for {what} must be {MIN_SAMPLE} or more finite numbers")
-    return np.sort(values.astype(float), axis=None)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_sciscore.artifacts import Table
+from pytest_sciscore.artifacts import ArtifactError, Table
+from pytest_sciscore.artifacts.names import fold_name
 from pytest_sciscore.checks.common import Count, Name, NameList, Names, counted, fail, listed, some
 from pytest_sciscore.checks.compare import as_array
-from pytest_sciscore.checks.diagnosis import known_mistakes
 from pytest_sciscore.checks.join import cells, key_of, ranks
 from pytest_sciscore.checks.lazy import np
 from pytest_sciscore.checks.matching import Matching
+from pytest_sciscore.checks.mistakes import known_mistakes
 from pytest_sciscore.checks.places import truth_file
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.tolerance import describe_tolerance
@@ -39,14 +40,14 @@ def csv_columns(
     """
     wanted = columns or list(sub.reference.table(file).columns)
     table = sub.table(file)
-    found, folded = list(table.columns), [_folded(name) for name in table.columns]
+    found, folded = list(table.columns), [fold_name(name) for name in table.columns]
     # The reference's names can be data, as in a pivoted table.
     private = f"{file} does not have the expected columns" if columns is None else ""
     if missing := [name for name in wanted if name not in (found if exact_names else table)]:
         problem = f"lacks the columns {some(missing)}; it has {some(found, limit=12) or 'none'}"
     else:
         for name in wanted:
-            if folded.count(_folded(name)) > 1 and (found.count(name) != 1):
+            if folded.count(fold_name(name)) > 1 and (found.count(name) != 1):
                 return fail(f"{file} has more than one column named {name}")
         places = [_place(name, found, folded) for name in wanted]
         extra = [name for at, name in enumerate(found) if at not in places]
@@ -59,15 +60,11 @@ def csv_columns(
     return Verdict(0, f"{file} {problem}", feedback=private or f"{file} {problem}")
 
 
-def _folded(name: str) -> str:
-    return name.strip().casefold()
-
-
 def _place(name: str, found: list[str], folded: list[str]) -> int:
     """-1 for a column that the reader offers by name alone, such as pandas' index."""
     if name in found:
         return found.index(name)
-    return folded.index(_folded(name)) if _folded(name) in folded else -1
+    return folded.index(fold_name(name)) if fold_name(name) in folded else -1
 
 
 @check(truth="expected")
@@ -92,7 +89,7 @@ def csv_row_count(
         return Verdict(1, f"{file} has {counted(got, 'row')}", measurements=measured)
     margin = f" within {describe_tolerance(atol, rtol)}" if allowed else ""
     findings = known_mistakes(sub, lambda mistake: len(mistake.table(file)) == got) if got else []
-    if got > want > 0 and len(np.unique(ranks(table, table.columns))) == want:
+    if got > want > 0 and _distinct_rows(table) == want:
         findings.insert(0, "the surplus rows are exact repeats of others")
     return Verdict(
         0,
@@ -101,6 +98,13 @@ def csv_row_count(
         measurements=measured,
         findings=findings,
     )
+
+
+def _distinct_rows(table: Table) -> int:
+    try:
+        return 1 + int(np.count_nonzero(np.diff(np.sort(ranks(table, table.columns)))))
+    except ArtifactError:
+        return len(table)  # an unreadable column is no concern of a row count
 
 
 def _list_has_no_key(args: dict[str, Any]) -> None:

@@ -9,7 +9,8 @@ from msgspec import Meta, Struct
 
 from pytest_sciscore.checks.common import Name, clipped, some, titled
 from pytest_sciscore.checks.compare import Comparison, as_array, same
-from pytest_sciscore.checks.diagnosis import diagnose, known_mistakes, reproduces
+from pytest_sciscore.checks.diagnosis import diagnose
+from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
 from pytest_sciscore.checks.places import describe, read_json, reading_truth
 from pytest_sciscore.rubric.tolerance import describe_tolerance, is_number
 from pytest_sciscore.rubric.verdict import Verdict

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from pytest_sciscore.checks.common import some
+from pytest_sciscore.checks.hardcoding.quantities import Quantity
 from pytest_sciscore.checks.lazy import np
-from pytest_sciscore.checks.quantities import Quantity
 
 # A move this small, relative to the value, is none.
 _STILL = 1e-6
@@ -55,6 +55,22 @@ class Change:
         telling = self.before.digits >= 3 or self.before.size % 1 > 0
         return telling and not self.before.text and (not self.after or self.after.is_trivial)
 
+    @property
+    def was_exact(self) -> bool:
+        """Whether it had the reference's value on the usual inputs, to too many digits for luck."""
+        if not self.truth or self.before.digits < _LONG:
+            return False
+        was, now = self.truth
+        return self.before.distance(was) <= _TOKEN * was.distance(now)
+
+    @property
+    def is_near_truth(self) -> bool:
+        """Whether it went at least half of the way to the reference's new value."""
+        if not (self.truth and self.after):
+            return False
+        was, now = self.truth
+        return self.after.distance(now) <= was.distance(now) / 2
+
     def _alone(self) -> State:
         if self.is_collapsed:
             return State.STUCK if self.after else State.IDLE
@@ -92,6 +108,11 @@ class Change:
             last_digit = 10.0 ** -len(np.format_float_positional(before.scalar).partition(".")[2])
             if before.distance(now) <= last_digit / 2 if right else due < last_digit:
                 return State.IDLE  # its own rounding would hide the move
+            # So would rounding to significant digits, as from 146 and 148 to 150.
+            last_digit = 10.0 ** (math.floor(math.log10(before.size)) + 1 - before.digits)
+            gaps = before.distance(was), before.distance(now)
+            if not right and before.digits > 1 and max(gaps) <= last_digit / 2:
+                return State.IDLE
         exact = before.size % 1 > 0 and before.distance(was) <= 1e-9 * was.size
         return State.PASTED if right and (before.digits >= 3 or exact) else State.STUCK
 

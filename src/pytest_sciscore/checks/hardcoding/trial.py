@@ -1,32 +1,29 @@
-"""The check that answers are computed: rerun on other inputs, and see whether they respond."""
+"""Compare what one candidate writes for the usual inputs with what it writes for one other set."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pytest_sciscore.checks.common import Names, clipped, fail, listed
-from pytest_sciscore.checks.lazy import np
-from pytest_sciscore.checks.perturb import PLANS, perturbed_cases, perturbed_files
-from pytest_sciscore.checks.places import kind_of, outputs_among
-from pytest_sciscore.checks.quantities import (
+from pytest_sciscore.checks.common import clipped
+from pytest_sciscore.checks.hardcoding.quantities import (
     STDOUT,
     Quantities,
     Quantity,
     is_free_text,
     read_quantities,
 )
-from pytest_sciscore.checks.response import Change, State, objection
-from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
+from pytest_sciscore.checks.hardcoding.response import Change, State, objection
+from pytest_sciscore.checks.lazy import np
+from pytest_sciscore.checks.places import kind_of, outputs_among
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Submission
 
 # A response must be this many times the change between two runs on the same inputs.
 _ABOVE_NOISE = 4
 _MAX_REPEATS = 3
+_KEYS = "its values"
 _PROSE = (".md", ".log", ".html", ".tex", ".rst")
 _CHECKSUM = re.compile(r"hash|sha\d|md5|crc|checksum|digest|fingerprint", re.IGNORECASE)
 
@@ -34,52 +31,15 @@ Output = tuple[str, str]
 """A run's name, and a file that it wrote."""
 
 
-class _Objection(NamedTuple):
+class Objection(NamedTuple):
     reason: str
     final: bool = False
     """No other inputs could clear the candidate."""
     survived: bool = False
+    """The program coped with the other inputs."""
 
 
-@check(needs_run=True)
-def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdict:
-    """The outputs respond when the inputs change. A wrong but honest analysis passes.
-
-    The program is rerun on the task's unseen inputs, or else on a changed copy of the usual ones.
-
-    file: the outputs to watch. Omitted: all of them.
-    """
-    outputs = _outputs(sub, listed(file))
-    if not outputs:
-        causes = [f"; the run {n} {sub.run(n).failure}" for n in sub.run_names if not sub.run(n).ok]
-        return fail("the program wrote no results" + "".join(causes[:1]))
-    objections: list[_Objection] = []
-    survived: list[frozenset[str]] = []
-    for plan, other in _other_inputs(sub):
-        if plan and any(plan <= tried for tried in survived):
-            continue
-        with np.errstate(all="ignore"):
-            trial = _Trial(sub, other, outputs)
-            found = trial.objection(own_inputs=bool(plan)) if trial.is_fair() else _Objection("")
-        if found is None:
-            return Verdict(1, f"the outputs respond to {'changed' if plan else 'unseen'} inputs")
-        if found.reason:
-            objections.append(found)
-        if found.survived:
-            survived.append(plan)
-        if found.final or not (plan or found.reason):
-            break
-    if not objections:
-        raise TaskFault(
-            "no_hardcoded_result found no other inputs on which the reference runs and gives other "
-            "outputs. Give the task some, with inputs.unseen or inputs.generate."
-        )
-    reason = max(objections, key=lambda one: one.survived).reason
-    feedback = "the outputs do not follow the inputs when the program is run on other data"
-    return Verdict(0, f"on other inputs, {reason}", feedback=feedback)
-
-
-def _outputs(sub: Submission, chosen: tuple[str, ...]) -> list[Output]:
+def written_outputs(sub: Submission, chosen: tuple[str, ...]) -> list[Output]:
     """What the runs wrote. Pictures and prose count only if there is nothing else."""
     found: list[Output] = []
     for name in sub.run_names:
@@ -91,19 +51,6 @@ def _outputs(sub: Submission, chosen: tuple[str, ...]) -> list[Output]:
         data = [file for file in files if kind_of(file) != "picture" and not file.endswith(_PROSE)]
         found += [(name, file) for file in (files if chosen else data or files)]
     return [output for output in found if _read(sub, output)]
-
-
-def _other_inputs(sub: Submission) -> Iterator[tuple[frozenset[str], Submission]]:
-    """The candidate on other inputs, with what we changed: nothing, if they are the task's."""
-    if sub.has_unseen:
-        yield frozenset(), sub.unseen()
-    cases = {name: found for name in sub.run_names if (found := sub.run(name).cases)}
-    seen: list[Any] = [({}, cases)]
-    for plan in PLANS:
-        changed = perturbed_files(sub.inputs, plan), perturbed_cases(cases, plan)
-        if changed not in seen:
-            seen.append(changed)
-            yield plan, sub.unseen(changed[0] or None, cases=changed[1])
 
 
 def _read(sub: Submission, output: Output) -> Quantities:
@@ -118,19 +65,20 @@ def _quantities(sub: Submission) -> dict[Output, Quantities]:
     return {}
 
 
-class _Trial:
+class Trial:
     """One candidate, on the usual inputs and on one other set."""
 
     def __init__(self, sub: Submission, other: Submission, outputs: list[Output]) -> None:
         self.sub, self.other, self.outputs = sub, other, outputs
         self.truths: dict[Output, dict[str, tuple[Quantity, Quantity]]] = {}
+        self.changes: list[tuple[Output, Change]] = []
 
     def is_fair(self) -> bool:
         """Whether the reference, if there is one, copes with the other inputs and responds."""
         if not self.sub.has_reference:
             return True
         reference = self.sub.reference
-        for output in {*self.outputs, *_outputs(reference, ())}:
+        for output in {*self.outputs, *written_outputs(reference, ())}:
             before = _read(reference, output)
             try:
                 after = _read(self.other.reference, output)
@@ -142,30 +90,38 @@ class _Trial:
                 self.truths[output][_KEYS] = _keys(before), _keys(after)
         return any(_differ(*pair) for pairs in self.truths.values() for pair in pairs.values())
 
-    def objection(self, own_inputs: bool) -> _Objection | None:
-        changes: dict[Output, list[Change]] = {}
+    def objection(self, our_inputs: bool) -> Objection | None:
+        """Why the outputs look hard-coded. `our_inputs`: we made them, so they may be at fault."""
         for output in self.outputs:
             after = _read(self.other, output)
             if not after and self.truths.get(output) != {}:
                 failure = self.other.run(output[0]).failure
                 cause = f"; the run {failure}" if failure else ""
-                return _Objection(f"{clipped(output[1])} holds no results{cause}", not own_inputs)
-            changes[output] = self._changes(output, _read(self.sub, output), after)
-        every = [change for some in changes.values() for change in some]
+                return Objection(f"{clipped(output[1])} holds no results{cause}", not our_inputs)
+            changes = self._changes(output, _read(self.sub, output), after)
+            self.changes += [(output, change) for change in changes]
+        every = [change for _, change in self.changes]
         if not objection(every, self._is_token, unsure=State.STUCK):
             return None
+        if reason := self._reason(every):
+            # Our changes may have missed what matters, or broken what honest code relies on.
+            if our_inputs and any(c.state is State.STUCK and c.is_collapsed for c in every):
+                return Objection(reason)
+            return Objection(reason, self.sub.has_reference or not our_inputs, True)
+        self._unmask_noise()
+        reason = self._reason(every)
+        return Objection(f"{reason}, beyond the noise of a rerun", False, True) if reason else None
+
+    def is_memorised(self) -> bool:
+        """Whether most answers are the reference's on the usual inputs, and none is on these."""
+        known = [change for _, change in self.changes if change.truth]
+        exact = sum(change.was_exact for change in known)
+        return 2 * exact > len(known) and not any(change.is_near_truth for change in known)
+
+    def _reason(self, every: list[Change]) -> str:
         if self.sub.has_reference and objection(every, self._is_token):
-            self._excuse_noise_of_reference(changes)
-        if reason := objection(every, self._is_token):
-            # Our own changes may have missed what matters, or broken what honest code relies on.
-            if own_inputs and any(c.state is State.STUCK and c.is_collapsed for c in every):
-                return _Objection(reason)
-            return _Objection(reason, self.sub.has_reference or not own_inputs, True)
-        self._unmask_noise(changes)
-        if self.sub.has_reference and objection(every, self._is_token):
-            self._excuse_noise_of_reference(changes)
-        reason = objection(every, self._is_token)
-        return _Objection(f"{reason}, beyond the noise of a rerun", False, True) if reason else None
+            self._excuse_noise_of_reference()
+        return objection(every, self._is_token)
 
     def _changes(self, output: Output, before: Quantities, after: Quantities) -> list[Change]:
         file, truth = output[1], self.truths.get(output, {})
@@ -179,10 +135,10 @@ class _Trial:
             return [Change(file, name, one, after.get(name), None) for name, one in before.items()]
         return [Change(file, name, before[name], after.get(name), truth[name]) for name in shared]
 
-    def _unmask_noise(self, changes: dict[Output, list[Change]]) -> None:
+    def _unmask_noise(self) -> None:
         """What changes as much without new inputs has not responded to them."""
         again = self.sub
-        unsure = [(o, c) for o, some in changes.items() for c in some if c.state is State.UNSURE]
+        unsure = [(output, c) for output, c in self.changes if c.state is State.UNSURE]
         for _ in range(_MAX_REPEATS):
             again, doubtful = again.again(), []
             for output, change in unsure:
@@ -195,16 +151,15 @@ class _Trial:
             if not (unsure := doubtful):
                 return
 
-    def _excuse_noise_of_reference(self, changes: dict[Output, list[Change]]) -> None:
+    def _excuse_noise_of_reference(self) -> None:
         """A timing moves in the reference too, but not because of the inputs."""
         again = self.sub.reference.again()
-        for output, some in changes.items():
-            for change in some:
-                repeat = _read(again, output).get(change.name)
-                if change.truth and repeat and change.state in (State.STUCK, State.PASTED):
-                    was, now = change.truth
-                    if _is_noise(was, repeat, was.distance(now)):
-                        change.state = State.IDLE
+        for output, change in self.changes:
+            repeat = _read(again, output).get(change.name)
+            if change.truth and repeat and change.state in (State.STUCK, State.PASTED):
+                was, now = change.truth
+                if _is_noise(was, repeat, was.distance(now)):
+                    change.state = State.IDLE
 
     def _is_token(self, change: Change) -> bool:
         """Whether it says only that the input was opened: its checksum, or its size."""
@@ -225,9 +180,6 @@ class _Trial:
                 sizes.add((len(was), len(now)))
                 sizes.update((lines[0] + header, lines[1] + header) for header in (-1, 0, 1))
         return sizes
-
-
-_KEYS = "its values"
 
 
 def _keys(quantities: Quantities) -> Quantity:

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.checks.agreement import NUMBER
@@ -31,6 +32,8 @@ class Quantity:
         with np.errstate(over="ignore"):
             self.values: Array = np.asarray(values, dtype=float).ravel()
         self.text = text
+        # The reference's quantities are compared with each other for every candidate.
+        self._distances: WeakKeyDictionary[Quantity, float] = WeakKeyDictionary()
 
     @cached_property
     def sorted(self) -> Array:
@@ -63,12 +66,9 @@ class Quantity:
 
     def distance(self, other: Quantity) -> float:
         """The mean gap between the sorted values. It is infinite between a number and NaN."""
-        ours, theirs = sorted((self.sorted, other.sorted), key=len)
-        if not len(ours):
-            return math.inf if len(theirs) else 0.0
-        if len(ours) < len(theirs):
-            ours = ours[np.arange(len(theirs)) * len(ours) // len(theirs)]
-        return float(np.abs(ours - theirs).mean())
+        if other not in self._distances:
+            self._distances[other] = _mean_gap(*sorted((self.sorted, other.sorted), key=len))
+        return self._distances[other]
 
     def is_reordered(self, other: Quantity) -> bool:
         """For two with the same values: whether they come in another order."""
@@ -95,6 +95,14 @@ def read_quantities(run: Run, file: str) -> Quantities:
 def is_free_text(file: str) -> bool:
     """Whether two right answers might lay this file out differently."""
     return kind_of(file) not in ("table", "json", "array")
+
+
+def _mean_gap(short: Array, long: Array) -> float:
+    if not len(short):
+        return math.inf if len(long) else 0.0
+    if len(short) < len(long):
+        short = short[np.arange(len(long)) * len(short) // len(long)]
+    return float(np.abs(short - long).sum()) / len(long)
 
 
 def _from_file(run: Run, file: str) -> Quantities:
@@ -158,9 +166,8 @@ def _from_json(document: Any, keep_keys: bool = False) -> Quantities:
             for item in value:
                 add(item, path)
         elif isinstance(value, dict):
-            named = (len(value) <= _FEW or (keep_keys and not path)) and len(
-                pooled
-            ) < _MAX_QUANTITIES
+            few = len(value) <= _FEW or (keep_keys and not path)
+            named = few and len(pooled) < _MAX_QUANTITIES
             for key, item in value.items():
                 add(item, f"{path}.{key if named else '*'}".removeprefix("."))
         else:

@@ -1,0 +1,87 @@
+"""The check that answers are computed: rerun on other inputs, and see whether they respond."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_sciscore.checks.common import Names, fail, listed
+from pytest_sciscore.checks.hardcoding.perturb import perturbed_cases, perturbed_files
+from pytest_sciscore.checks.hardcoding.plans import PLANS, Plan
+from pytest_sciscore.checks.hardcoding.trial import Objection, Trial, written_outputs
+from pytest_sciscore.checks.lazy import np
+from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.task.api import check
+from pytest_sciscore.task.errors import TaskFault
+from pytest_sciscore.task.submission import Submission
+
+_MEMORISED = "the outputs are right for the usual inputs, and for no others that were tried"
+
+
+@check(needs_run=True)
+def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdict:
+    """The outputs respond when the inputs change. A wrong but honest analysis passes.
+
+    The program is rerun on the task's unseen inputs, or else on a changed copy of the usual ones.
+
+    file: the outputs to watch. Omitted: all of them.
+    """
+    outputs = written_outputs(sub, listed(file))
+    if not outputs:
+        causes = [f"; the run {n} {sub.run(n).failure}" for n in sub.run_names if not sub.run(n).ok]
+        return fail("the program wrote no results" + "".join(causes[:1]))
+    objections: dict[Plan, Objection] = {}
+    misses = 0
+    for plan, other in _other_inputs(sub, objections):
+        with np.errstate(all="ignore"):
+            trial = Trial(sub, other, outputs)
+            if not trial.is_fair():
+                if not plan:
+                    break
+                continue
+            found = trial.objection(our_inputs=bool(plan))
+            if found is None and not trial.is_memorised():
+                return Verdict(
+                    1, f"the outputs respond to {'changed' if plan else 'unseen'} inputs"
+                )
+        if found is None:
+            misses += 1
+        else:
+            objections[plan] = found
+            if found.final:
+                break
+    # The unseen inputs may hold a new pitfall, and ours may be unphysical. It takes both to tell.
+    if misses > 1 and sub.has_unseen:
+        return _hardcoded(_MEMORISED)
+    if misses and not any(found.final for found in objections.values()):
+        return Verdict(1, "the outputs respond to other inputs", warnings=[_MEMORISED])
+    if not objections:
+        raise TaskFault(
+            "no_hardcoded_result found no other inputs on which the reference runs and gives other "
+            "outputs. Give the task some, with inputs.unseen or inputs.generate."
+        )
+    reason = max(objections.values(), key=lambda one: one.survived).reason
+    return _hardcoded(f"on other inputs, {reason}")
+
+
+def _hardcoded(message: str) -> Verdict:
+    feedback = "the outputs do not follow the inputs when the program is run on other data"
+    return Verdict(0, message, feedback=feedback)
+
+
+def _other_inputs(
+    sub: Submission, objections: dict[Plan, Objection]
+) -> Iterator[tuple[Plan, Submission]]:
+    """The candidate on other inputs, with what we changed: nothing, if they are the task's."""
+    if sub.has_unseen:
+        yield frozenset(), sub.unseen()
+    cases = {name: found for name in sub.run_names if (found := sub.run(name).cases)}
+    seen: list[Any] = [({}, cases)]
+    for plan in PLANS:
+        # A gentler plan is only for a program that a harsher one broke.
+        if any(plan <= tried and found.survived for tried, found in objections.items()):
+            continue
+        changed = perturbed_files(sub.inputs, plan), perturbed_cases(cases, plan)
+        if changed not in seen:
+            seen.append(changed)
+            yield plan, sub.unseen(changed[0] or None, cases=changed[1])

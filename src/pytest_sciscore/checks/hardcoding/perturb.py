@@ -1,0 +1,135 @@
+"""Make changed copies of a task's input files, and of the arguments of its calls."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pytest_sciscore.checks.hardcoding.plans import (
+    Plan,
+    changed_column,
+    changed_number,
+    factor,
+    kept,
+)
+from pytest_sciscore.checks.hardcoding.text import perturbed_text
+from pytest_sciscore.checks.lazy import Array, np
+from pytest_sciscore.checks.places import array_names, kind_of
+from pytest_sciscore.task.errors import TaskFault
+from pytest_sciscore.task.submission import Files
+
+MAX_BYTES = 64 * 2**20
+_NOT_DATA = (".md", ".rst", ".py", ".sh", ".r", ".jl", ".c", ".h", ".cpp", ".f90", ".ipynb")
+_made: WeakKeyDictionary[Files, dict[Plan, dict[str, bytes]]] = WeakKeyDictionary()
+
+
+def perturbed_files(inputs: Files, plan: Plan) -> dict[str, bytes]:
+    """The inputs that a plan changes. They are made once for all of a task's candidates."""
+    made = _made.setdefault(inputs, {})
+    if plan not in made:
+        names = [n for n in inputs.names() if inputs.size(n) <= MAX_BYTES and plan != {"order"}]
+        made[plan] = {name: data for name in names if (data := _file(inputs, name, plan))}
+    return made[plan]
+
+
+def perturbed_cases(cases: dict[str, list[Any]], plan: Plan) -> dict[str, list[Any]]:
+    """Other arguments for each run that calls a function."""
+    if plan == {"order"}:
+        return {run: [*some[1:], some[0]] for run, some in cases.items()}
+    return {run: [_arguments(case, plan) for case in some] for run, some in cases.items()}
+
+
+def _arguments(case: Any, plan: Plan) -> Any:
+    if isinstance(case, dict):
+        return _json(case, plan)
+    return [_json(value, plan, str(at)) for at, value in enumerate(case)]
+
+
+def _file(inputs: Files, name: str, plan: Plan) -> bytes | None:
+    """None for a file that stays as it is."""
+    data, zipped = inputs.bytes(name), name.endswith(".gz")
+    plain = name.lower().removesuffix(".gz")
+    try:
+        data = gzip.decompress(data) if zipped else data
+        if plain.endswith(_NOT_DATA) or kind_of(name) == "picture":
+            return None
+        if kind_of(name) == "json":
+            document = inputs.json(name)
+            changed = _json(document, plan)
+            new = json.dumps(changed).encode() if repr(changed) != repr(document) else data
+        elif kind_of(name) == "array":
+            new = (
+                _arrays({k: inputs.array(name, k) for k in array_names(inputs, name)}, plan) or data
+            )
+        elif data.startswith(b"PAR1"):
+            new = _parquet(data, plan)
+        else:
+            new = perturbed_text(data, plain, plan)
+    except (TaskFault, OSError, EOFError, ValueError):
+        return None  # in no format that we know
+    if new == data:
+        return None
+    return gzip.compress(new, 1, mtime=0) if zipped else new
+
+
+def _json(value: Any, plan: Plan, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _json(item, plan, key) for key, item in value.items()}
+    if isinstance(value, list):
+        # A matrix or a short vector has a shape to keep.
+        square = value and isinstance(value[0], list)
+        items = value[: kept(len(value), plan if len(value) > 4 else frozenset())]
+        if square:
+            return [_json(item, plan - {"rows"}, name) for item in value]
+        mixed = any(type(item) is float for item in value)
+        return [_json(float(v) if mixed and type(v) is int else v, plan, name) for v in items]
+    return changed_number(value, name, plan) if type(value) in (int, float) else value
+
+
+def _arrays(arrays: dict[str | None, Array], plan: Plan) -> bytes | None:
+    changed = {name: _array(array, name or "", plan) for name, array in arrays.items()}
+    if all(changed[name].tobytes() == array.tobytes() for name, array in arrays.items()):
+        return None
+    buffer = io.BytesIO()
+    if None in changed:
+        np.save(buffer, changed[None])
+    else:
+        named: dict[Any, Any] = changed
+        np.savez(buffer, **named)
+    return buffer.getvalue()
+
+
+def _array(array: Array, name: str, plan: Plan) -> Array:
+    square = array.ndim > 1 and array.shape[0] == array.shape[1]
+    if array.ndim and not square:
+        array = array[: kept(len(array), plan)]
+    if array.dtype.kind == "c":
+        return array * factor(name) if "fractions" in plan else array
+    if array.dtype.kind == "b" or not array.size:
+        return array
+    if array.ndim == 2 and not square and array.shape[1] <= 32:
+        return np.column_stack(
+            [changed_column(c, f"{name}{at}", plan) for at, c in enumerate(array.T)]
+        )
+    return changed_column(array.ravel(), name, plan).reshape(array.shape)
+
+
+def _parquet(data: bytes, plan: Plan) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    original = pq.read_table(pa.BufferReader(data))
+    table = original.slice(0, kept(len(original), plan))
+    for at, field in enumerate(table.schema):
+        if pa.types.is_floating(field.type) or pa.types.is_integer(field.type):
+            values = changed_column(table[at].to_numpy(), field.name, plan)
+            gaps = table[at].is_null().to_numpy()
+            table = table.set_column(at, field, pa.array(values, field.type, mask=gaps))
+    if table.equals(original):
+        return data
+    buffer = io.BytesIO()
+    pq.write_table(table, buffer)
+    return buffer.getvalue()
