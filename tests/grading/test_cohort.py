@@ -94,7 +94,7 @@ def test_unreadable_files_get_a_grade_and_a_cause(tmp_path):
     graded = Graded(done.code, done.out, read_results(tmp_path / "out.json"))
     assert (graded.code, graded.scores) == (1, {"file": 0, "folder": 0, "output": 1, "spare": 1})
     for name in ("file", "folder"):
-        assert "cannot be read" in graded.leaf(name, "x")["message"]
+        assert "not readable" in graded.leaf(name, "x")["message"]
 
 
 def test_a_cohort_of_200_with_a_killed_worker_gives_each_its_own_grade(tmp_path):

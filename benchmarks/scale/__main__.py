@@ -1,0 +1,32 @@
+"""Grading at scale, each figure beside its peer: `python benchmarks/scale`."""
+
+import argparse
+import compileall
+import tempfile
+from pathlib import Path
+
+import cohorts
+import overhead
+from measure import ROOT
+
+PARTS = ("cohort", "tenfold", "failures", "start")
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--only", action="append", choices=PARTS, help="run just this part")
+parser.add_argument("--size", type=int, default=200, help="candidates in the smaller cohort")
+parser.add_argument("-n", type=int, default=2, help="xdist workers, on both sides")
+args = parser.parse_args()
+parts = args.only or PARTS
+
+# pip compiles the peer's libraries when it installs them, and an editable install is not compiled.
+compileall.compile_dir(ROOT / "src", quiet=1)
+with tempfile.TemporaryDirectory() as name:
+    folder = Path(name)
+    if "cohort" in parts or "tenfold" in parts:
+        first = cohorts.measure(folder / "cohorts", args.size, args.n)
+        if "tenfold" in parts:
+            cohorts.measure_tenfold(folder / "cohorts", args.size, args.n, first)
+    if "failures" in parts:
+        overhead.measure_failures(folder / "failures")
+    if "start" in parts:
+        overhead.measure_start(folder / "start")

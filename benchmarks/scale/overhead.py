@@ -1,0 +1,63 @@
+"""What the plugin itself costs: for each failing leaf, and for a pytest run that ignores it."""
+
+import statistics
+import subprocess
+import sys
+import time
+from importlib.metadata import version
+
+from measure import ENV, ROOT, call, show, time_pytest
+
+LEAF = """
+[leaves.v{0}]
+check = "json_value"
+args = {{ file = "result.json", path = "v", expected = {0}.25, rtol = 1e-6 }}
+"""
+PLAIN = """
+import pytest
+
+@pytest.mark.parametrize("number", range(14_000))
+def test_passes(number):
+    assert number >= 0
+"""
+
+
+def measure_failures(folder):
+    _write(folder / "tasks/t/task.toml", "".join(map(LEAF.format, range(14))))
+    for number in range(1000):
+        _write(folder / f"solutions/t/c{number}/result.json", f'{{"v": {number + 20}.7}}')
+    _write(folder / "tests/test_plain.py", PLAIN)
+    rounds = [[time_pytest(arg, cwd=folder) for arg in ("--sciscore", "tests")] for _ in range(3)]
+    ours, plain = map(min, zip(*rounds, strict=True))
+    assert (ours.counts, plain.counts) == ("14000 failed", "14000 passed")
+    ratio = ours.seconds / plain.seconds
+    figures = f"{ours.seconds:.1f} s against {plain.seconds:.1f} s, best of 3: {ratio:.2f} of it"
+    show("14,000 failing leaves against 14,000 passing tests", figures, "at most 1", ratio <= 1)
+
+
+def measure_start(folder, pairs=150):
+    """A new environment with pytest and the two plugins we need, with and without our wheel."""
+    call(sys.executable, "-m", "venv", folder / "venv")
+    python = folder / "venv/bin/python"
+    install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    call(*install, *(f"{n}=={version(n)}" for n in ("pytest", "pytest-xdist", "pytest-timeout")))
+    call(*install, "--no-deps", "--target", folder / "with", ROOT)
+    (folder / "without").mkdir()
+    _write(folder / "project/test_one.py", "def test_one():\n    assert 1 + 1 == 2\n")
+
+    def start(site):
+        env, started = ENV | {"PYTHONPATH": str(folder / site)}, time.perf_counter()
+        out = subprocess.check_output([python, "-m", "pytest"], cwd=folder / "project", env=env)
+        assert (b"sciscore-0" in out) == (site == "with")
+        return time.perf_counter() - started
+
+    times = [(start("with"), start("without")) for _ in range(pairs)]
+    extra = statistics.median(ours / bare for ours, bare in times) - 1
+    bare_ms = 1000 * statistics.median(bare for _, bare in times)
+    figures = f"{extra:+.1%} on {bare_ms:.0f} ms, the median of {pairs} pairs"
+    show("pytest with the plugin installed and unused", figures, "within 2%", extra <= 0.02)
+
+
+def _write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
