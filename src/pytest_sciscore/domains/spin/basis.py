@@ -97,8 +97,6 @@ def _downs(system: System) -> int | None:
 
 def _low_bits(n_sites: int, downs: int | None) -> int:
     """Short blocks leave more terms to vectorised moves, but each block has an overhead."""
-    import os
-    if "LB" in os.environ: return int(os.environ["LB"])
     return min(n_sites, 6) if downs is None else (n_sites + 1) // 2
 
 

@@ -3,12 +3,17 @@
 import math
 import random
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from pytest_sciscore.artifacts import parse_toml
 from pytest_sciscore.domains.spin.system import read_system
+from pytest_sciscore.task.decode import decode_section, read_file
+from pytest_sciscore.task.errors import Invalid, in_file
 
+BATCHES = ("scored", "probe", "largest")
 Case = tuple[dict[str, Any], list[float]]
 """The arguments of one call of simulate: an instance, and times."""
 _Count = Annotated[int, Meta(ge=1, le=10_000)]
@@ -48,12 +53,13 @@ class Family(_Table, frozen=True, kw_only=True):
     sites: Sizes = Sizes()
 
     def cases(self, batch: str) -> list[Case]:
-        """The calls of the batch "scored", "probe" or "largest"."""
+        """The calls of one of the BATCHES."""
         times = [round(self.last_time * k / (self.n_times - 1), 12) for k in range(self.n_times)]
         count = self.instances if batch == "scored" else 1
         # Unlike numpy's generators, random() is promised to repeat in every later version.
         draws = (random.Random(f"{self.seed} {batch} {k}").random for k in range(count))
-        return [(self._instance(getattr(self.sites, batch), draw), times) for draw in draws]
+        instances = (self._instance(getattr(self.sites, batch), draw) for draw in draws)
+        return [({**instance, "times": times}, times) for instance in instances]
 
     def _instance(self, n_sites: int, draw: Callable[[], float]) -> dict[str, Any]:
         lx, ly = (n_sites, 1) if self.geometry == "chain" else _squarest(n_sites)
@@ -76,6 +82,13 @@ class Family(_Table, frozen=True, kw_only=True):
         }
         conserved = ["total_Z"] if read_system(instance).conserves_total_z else []
         return {**instance, "conserved": conserved}
+
+
+def read_family(file: Path) -> Family:
+    try:
+        return decode_section(read_file(file, parse_toml), Family)
+    except Invalid as error:
+        raise in_file(file, error) from None
 
 
 def _terms(

@@ -17,6 +17,14 @@ def fermion_traces(system: System, times: Floats) -> Floats:
     return traces
 
 
+def fermion_traces_by_expm(system: System, times: Floats) -> Floats:
+    """Every site's Z without diagonalising: the cross-check where no state vector would fit."""
+    from scipy.linalg import expm
+
+    matrix = _hopping_matrix(system)
+    return np.array([np.abs(expm(-1j * time * matrix)) ** 2 @ system.initial_z for time in times])
+
+
 def is_free(system: System) -> bool:
     """Whether every term is a Z field, or half of an XX + YY bond between sites i and i + 1."""
     for (x, z), value in system.terms.items():

@@ -62,7 +62,9 @@ class Operator:
             for part, factor in enumerate((-scale, scale)):
                 # A copy, because the kernel is not vectorised where its arrays overlap.
                 so_far = out[part].copy()
-                self._space.multiply(self._imaginary, factor, state[1 - part], 1.0, so_far, out[part])
+                self._space.multiply(
+                    self._imaginary, factor, state[1 - part], 1.0, so_far, out[part]
+                )
 
 
 def expectations(space: Space, states: Floats, observables: Sequence[Pauli]) -> Floats:

@@ -66,10 +66,10 @@ def _moves(half: Half, groups: list[Terms]) -> _Moves:
     for k, by_z in enumerate(alike.values()):
         values[:, k] = signs(half.states, list(by_z)) @ list(by_z.values())
     group_of, flips = np.array(list(alike), dtype=np.int64).reshape(-1, 2).T
-    row, k = np.nonzero(values)
-    column = half.find(half.states[row] ^ flips[k])
-    row, k, column = (indices[column >= 0] for indices in (row, k, column))
-    return _Moves(group_of[k], row, column, values[row, k])
+    row, kind = np.nonzero(values)
+    column = half.find(half.states[row] ^ flips[kind])
+    row, kind, column = (indices[column >= 0] for indices in (row, kind, column))
+    return _Moves(group_of[kind], row, column, values[row, kind])
 
 
 def _shifts(basis: Basis, moves: _Moves) -> tuple[Any, ...]:
