@@ -3,11 +3,11 @@
 import glob
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from pytest_sciscore.running.files import is_within
-from pytest_sciscore.running.interpreter import Interpreter
+from pytest_sciscore.running.interpreter import OWN_PACKAGE, Interpreter
 from pytest_sciscore.running.job import RunnerError
 
 _SYSTEM = """
@@ -23,6 +23,8 @@ _SYSTEM = """
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
 # Not the prefix itself, which may be a project or a home folder.
 _IN_PREFIX = "bin lib lib64 libexec include share etc ssl fonts pyvenv.cfg *-conda-*"
+# A folder with one of these is a project. Its history and its other files may hold answers.
+_PROJECT_MARKS = (".git", "pyproject.toml", "pytest.ini", "tasks")
 
 
 class Access:
@@ -60,32 +62,60 @@ class Access:
         """
         places, singles = [], []
         for entry in (*interpreter.path, *interpreter.editable):
-            if not self.exposes(entry):
+            is_checkout = entry in interpreter.path and os.path.exists(f"{entry}/.git")
+            if not (self.exposes(entry) or is_checkout):
                 places.append(entry)
             elif entry in interpreter.path and os.path.isdir(entry):
                 inside = (f"{entry}/{name}" for name in sorted(os.listdir(entry)))
                 singles += [path for path in inside if _is_module(path) and not self.exposes(path)]
         return places, singles
 
-    def readable(self, interpreter: Interpreter, program: str, more: Iterable[str]) -> list[str]:
-        """The system, the interpreter, the command's program and `more`, less what is protected."""
+    def rules(
+        self, interpreter: Interpreter, program: str, more: Iterable[str]
+    ) -> list[tuple[str, str]]:
+        """The system, the interpreter, the command's program and `more`, less what is protected.
+
+        The grader's own package is left out too: it holds solvers for the tasks that it grades.
+        """
+        copies = [f"{entry}/{OWN_PACKAGE}" for entry in interpreter.path]
+        copies += [path for path in interpreter.editable if os.path.basename(path) == OWN_PACKAGE]
+        own = {os.path.realpath(path) for path in copies if os.path.isdir(path)}
+        rules = []
+        for path in self._readable(interpreter, program, more):
+            if path not in own and _holds_any(path, own):
+                rules.append((path, "list"))  # Imports list the folders that they search.
+            rules += [(part, "read") for part in _around(path, own)]
+        return rules
+
+    def _readable(self, interpreter: Interpreter, program: str, more: Iterable[str]) -> list[str]:
         patterns = [*_SYSTEM, *map(glob.escape, (interpreter.executable, *more))]
         for prefix in dict.fromkeys(interpreter.prefixes):
             patterns += [f"{glob.escape(prefix)}/{name}" for name in _IN_PREFIX.split()]
         if os.path.isabs(program):
             patterns += map(glob.escape, _installation(Path(program).resolve()))
         real = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern)}
-        allowed = {part for path in real for part in self._around_protected(path)}
+        # A project in /usr/src must cost neither its secrecy nor the rest of /usr.
+        hidden = self._protected | set(filter(_is_project, self._ancestors))
+        allowed = {part for path in real for part in _around(path, hidden)}
         return sorted(p for p in allowed if allowed.isdisjoint(map(str, Path(p).parents)))
 
-    def _around_protected(self, path: str) -> Iterator[str]:
-        """A project in /usr/src must cost neither its secrecy nor the rest of /usr."""
-        if not self.exposes(path):
-            yield path
-        elif path not in self._protected and os.access(path, os.R_OK) and os.path.isdir(path):
-            for name in os.listdir(path):
-                if not os.path.islink(inside := os.path.join(path, name)):
-                    yield from self._around_protected(inside)
+
+def _around(path: str, hidden: Collection[str]) -> Iterator[str]:
+    """The largest parts of `path` that hold nothing hidden."""
+    if not _holds_any(path, hidden):
+        yield path
+    elif path not in hidden and os.access(path, os.R_OK) and os.path.isdir(path):
+        for name in os.listdir(path):
+            if not os.path.islink(inside := os.path.join(path, name)):
+                yield from _around(inside, hidden)
+
+
+def _holds_any(folder: str, paths: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for path in paths)
+
+
+def _is_project(folder: str) -> bool:
+    return any(os.path.exists(f"{folder}/{mark}") for mark in _PROJECT_MARKS)
 
 
 def _installation(program: Path) -> list[str]:

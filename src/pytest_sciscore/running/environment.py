@@ -22,6 +22,11 @@ _FIXED = {
     "PYTHONUTF8": "1",
     "TZ": "UTC",
 }
+# Without these, libraries on some machines fail to load, or choose kernels that compute wrongly.
+_OF_THE_MACHINE = (
+    "DYLD_LIBRARY_PATH", "LD_LIBRARY_PATH", "MKL_CBWR", "NPY_DISABLE_CPU_FEATURES",
+    "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE",
+)  # fmt: skip
 
 
 def interpreter_of(job: Job) -> str:
@@ -30,9 +35,8 @@ def interpreter_of(job: Job) -> str:
 
 
 def loader_variables() -> dict[str, str]:
-    """What an interpreter may need in order to start at all, as on clusters."""
-    names = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
-    return {name: os.environ[name] for name in names if name in os.environ}
+    """The grader's variables that say how libraries are to be loaded on this machine."""
+    return {name: os.environ[name] for name in _OF_THE_MACHINE if name in os.environ}
 
 
 def variables(job: Job) -> dict[str, str]:

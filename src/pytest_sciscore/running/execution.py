@@ -99,7 +99,7 @@ class Executor:
             return Outcome(folder=folder, failure=failure)
         if keep:
             slot.keep(keep)
-        outcome = self._conclude(job, watch, folder, command[0])
+        outcome = self._conclude(job, watch, setting, folder, command[0])
         if outcome.failure and not outcome.breach:
             outcome = replace(outcome, failure=outcome.failure + _left_out(layout))
         return replace(outcome, warm=bool(preloaded), kept=str(keep or ""))
@@ -111,7 +111,9 @@ class Executor:
         launcher = self._launchers.warm(python, env, modules, self._slot) if modules else None
         return None if launcher is None or warm.shadows(layout, launcher.modules) else launcher
 
-    def _conclude(self, job: Job, watch: Watch, folder: Path, program: str) -> Outcome:
+    def _conclude(
+        self, job: Job, watch: Watch, setting: Setting, folder: Path, program: str
+    ) -> Outcome:
         slot, code = self._slot, watch.exit_code
         names = {f"{slot.work}/": "", str(slot.work): ".", str(slot.home): "~"}
         names |= {str(slot.tmp): "$TMPDIR", str(slot.tmpdir): "$TMPDIR", str(slot.root): ".."}
@@ -123,7 +125,7 @@ class Executor:
             breach = breach or limits.of_files(job.limits, written)
             breach = breach or limits.of_crash(job.limits, code, error)
             if not breach:
-                self._require_space(job, stderr if code else "")
+                _require_space(job, setting.shared_disks(slot), stderr if code else "")
                 room = limits.disk_mib(job.limits) * MIB
                 slot.collect(written, job.outputs, folder, room)
         except TooLarge as excess:
@@ -142,19 +144,19 @@ class Executor:
             stderr=stderr,
         )
 
-    def _require_space(self, job: Job, stderr: str) -> None:
-        """A run within its limits that met a full disk has not had a fair chance."""
-        complained = any(message in stderr for message in _NO_SPACE)
-        # It may have deleted files on its way out, so a complaint is believed if it could be true.
-        needed = limits.disk_mib(job.limits) * MIB if complained else 64 * 1024
-        for place in (self._slot.root, *(["/dev/shm"] if complained else [])):
-            if os.path.isdir(place):
-                disk = os.statvfs(place)
-                no_inodes = disk.f_files and not disk.f_favail
-                if disk.f_blocks and (disk.f_bavail * disk.f_frsize < needed or no_inodes):
-                    raise RunnerError(
-                        f"the disk that holds {place} is full. Free some space, or set TMPDIR."
-                    )
+
+def _require_space(job: Job, places: list[str], stderr: str) -> None:
+    """A run within its limits that met a full disk has not had a fair chance."""
+    complained = any(message in stderr for message in _NO_SPACE)
+    # It may have deleted files on its way out, so a complaint is believed if it could be true.
+    needed = limits.disk_mib(job.limits) * MIB if complained else 64 * 1024
+    for place in filter(os.path.isdir, places if complained else places[:1]):
+        disk = os.statvfs(place)
+        no_inodes = disk.f_files and not disk.f_favail
+        if disk.f_blocks and (disk.f_bavail * disk.f_frsize < needed or no_inodes):
+            raise RunnerError(
+                f"the disk that holds {place} is full. Free some space, or set TMPDIR."
+            )
 
 
 def _failure(exit_code: int, error: str) -> str:

@@ -13,8 +13,7 @@ from pytest_sciscore.running.files import CLUTTER, is_within
 from pytest_sciscore.running.hashing import content_hash, digest
 from pytest_sciscore.running.job import RunnerError
 
-# Its version stands for it. Else editing a check in a checkout would empty the cache.
-_OWN_PACKAGE = "pytest_sciscore"
+OWN_PACKAGE = "pytest_sciscore"
 
 
 class Interpreter(msgspec.Struct, frozen=True):
@@ -74,7 +73,8 @@ def _site_hash(folder: str) -> str:
 
 def _source_hash(path: str) -> str:
     name = os.path.basename(path)
-    if name != _OWN_PACKAGE and name not in CLUTTER:
+    # Runs cannot import our package, and editing a check in it must not empty the cache.
+    if name != OWN_PACKAGE and name not in CLUTTER:
         with contextlib.suppress(OSError):
             return digest(name, content_hash(Path(path)))
     return ""

@@ -73,7 +73,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     isolation: str = "off"
     """`full`, `partial` or `off`."""
     isolation_note: str = ""
-    """What is not stopped, unless isolation is full."""
+    """What is not stopped."""
     warm: bool = False
     reused: bool = False
     """Taken from the cache of an earlier grading."""

@@ -43,8 +43,10 @@ class Kernel(NamedTuple):
 
 def isolation_support() -> tuple[str, str]:
     """`full` or `partial`, and what is not stopped."""
-    gaps = detect().gaps()
-    return ("partial", "not stopped: " + "; ".join(gaps)) if gaps else ("full", "")
+    kernel = detect()
+    if gaps := kernel.gaps():
+        return "partial", "not stopped: " + "; ".join(gaps)
+    return "full", "" if kernel.private_shm else "runs share /dev/shm, but cannot list it"
 
 
 def detect() -> Kernel:

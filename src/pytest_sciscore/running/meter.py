@@ -15,6 +15,8 @@ from pytest_sciscore.running.processes import Process
 _PHASE = 0.5
 # A longer gap between looks means that the grader was stalled, and the run perhaps with it.
 _LONGEST_GAP = 0.5
+# An allowance for the libraries that a process has mapped since the last look.
+_UNSEEN_MAPPINGS = 32 * MIB
 
 
 class Meter:
@@ -33,7 +35,7 @@ class Meter:
         self._thread_cpu: dict[int, float] = {}
         self._phase_threads: dict[int, float] = {}
         self._seen_cpu = 0.0
-        self._last_divided = 0
+        self._last_divided = self._most_mapped = 0
 
     @property
     def seconds(self) -> float:
@@ -51,8 +53,14 @@ class Meter:
         self._count_waiting(gap)
         self._count_memory()
 
-    def finish(self, cpu: float) -> None:
-        """Take the kernel's total, which has what happened since the last look."""
+    def finish(self, cpu: float, peak: int) -> None:
+        """Take the kernel's totals, which have what happened between looks.
+
+        `peak` is the most that one process had resident. It includes mapped files, which are free.
+        """
+        unmapped = peak - self._most_mapped - _UNSEEN_MAPPINGS
+        if self._proc and unmapped > self._limits.memory_mib * MIB:
+            self.memory = max(self.memory, unmapped)
         self.cpu = max(self.cpu, cpu)
         self._looked = time.monotonic()
 
@@ -94,6 +102,7 @@ class Meter:
         sizes = [process.memory for process in self.tree if process.memory]
         total = sum(sizes)
         self.memory = max(self.memory, *sizes, 0)
+        self._most_mapped = max([self._most_mapped, *(process.mapped for process in self.tree)])
         # Forks share pages. Dividing them is slow, so it is done only where it could matter.
         over = total > self._limits.memory_mib * MIB
         if len(sizes) > 1 and (over or total > 1.1 * self._last_divided):

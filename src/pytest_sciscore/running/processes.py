@@ -21,6 +21,8 @@ class Process(NamedTuple):
     """The CPU seconds of each living thread."""
     states: str
     """A letter for each living thread: R if it runs or waits for a core, D if for a disk."""
+    mapped: int = 0
+    """Resident bytes that files back."""
 
 
 def from_proc(launcher: int) -> list[Process]:
@@ -33,16 +35,20 @@ def from_proc(launcher: int) -> list[Process]:
         with contextlib.suppress(OSError, IndexError):
             fields = _stat(f"/proc/{pid}/stat")
             threads, states = {}, ""
-            for tid, thread in _threads(pid):
+            for tid, thread in _threads(pid, fields):
                 threads[tid] = _seconds(thread[11:13])
                 states += thread[0].decode()
                 # A thread that has called vfork waits, and lends its child its memory.
                 size = thread[20] if thread[0] == b"D" else b""
                 pending += [(child, size) for child in _children(pid, tid)]
             borrowed = fields[20] == lender and int(fields[6]) & _FORKED_WITHOUT_EXEC
-            memory = _memory(pid, next(iter(threads))) if threads and not borrowed else 0
+            status = b""
+            if threads and not borrowed:
+                status = _read(f"/proc/{pid}/task/{next(iter(threads))}/status")
+            memory = _bytes(status, b"\nRssAnon:", b"\nRssShmem:", b"\nVmSwap:")
+            mapped = _bytes(status, b"\nRssFile:")
             cpu, reaped = _seconds(fields[11:13]), _seconds(fields[13:15])
-            found[pid] = Process(pid, cpu, reaped, memory, threads, states)
+            found[pid] = Process(pid, cpu, reaped, memory, threads, states, mapped)
     return list(found.values())
 
 
@@ -76,8 +82,8 @@ def memory_kills() -> int:
     return 0
 
 
-def _threads(pid: int) -> Iterator[tuple[int, list[bytes]]]:
-    for tid in os.listdir(f"/proc/{pid}/task"):
+def _threads(pid: int, process: list[bytes]) -> Iterator[tuple[int, list[bytes]]]:
+    for tid in [str(pid)] if process[17] == b"1" else os.listdir(f"/proc/{pid}/task"):
         with contextlib.suppress(OSError, IndexError):
             fields = _stat(f"/proc/{pid}/task/{tid}/stat")
             if fields[0] not in b"ZX":
@@ -89,11 +95,6 @@ def _children(pid: int, tid: int) -> list[int]:
         return [int(child) for child in _read(f"/proc/{pid}/task/{tid}/children").split()]
     except OSError:
         return []
-
-
-def _memory(pid: int, tid: int) -> int:
-    status = _read(f"/proc/{pid}/task/{tid}/status")
-    return _bytes(status, b"\nRssAnon:", b"\nRssShmem:", b"\nVmSwap:")
 
 
 def _bytes(text: bytes, *labels: bytes) -> int:
@@ -111,5 +112,9 @@ def _stat(path: str) -> list[bytes]:
 
 
 def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.readall()
+    """Faster than `open`, and this is most of what a look costs."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(descriptor, 16384), b""))
+    finally:
+        os.close(descriptor)

@@ -22,7 +22,7 @@ from pytest_sciscore.running.setting import Setting
 
 _OFF = ("off", "nothing is stopped")
 # Raise this when a change here could change what a run produces.
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Runner:
@@ -69,7 +69,7 @@ class Runner:
 
     def missing_modules(self, job: Job, names: Sequence[str]) -> list[str]:
         """Those of `names` that the job's interpreter would not find."""
-        return describe(environment.interpreter_of(job), self._probe_env(job), names).missing
+        return self._interpreter(job, names).missing if names else []
 
     def close(self) -> None:
         if self._executor:
@@ -126,11 +126,11 @@ class Runner:
             )
         return self._settings[key]
 
-    def _interpreter(self, job: Job) -> Interpreter:
+    def _interpreter(self, job: Job, modules: Sequence[str] = ()) -> Interpreter:
         python, env = environment.interpreter_of(job), self._probe_env(job)
         key = (python, *(item for item in env.items() if item[0].startswith("PYTHON")))
-        if key not in self._interpreters:
-            self._interpreters[key] = describe(python, env)
+        if modules or key not in self._interpreters:
+            self._interpreters[key] = describe(python, env, modules)
         return self._interpreters[key]
 
     def _probe_env(self, job: Job) -> dict[str, str]:

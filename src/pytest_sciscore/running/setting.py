@@ -32,6 +32,7 @@ class Setting:
         scratch: Path,
     ) -> None:
         self.kernel = kernel
+        self._own_shm = bool(kernel and kernel.private_shm)
         self._job = job
         self._program = program
         self._interpreter = interpreter
@@ -44,7 +45,7 @@ class Setting:
     def hash(self) -> str | None:
         """Changes with anything here that could change a result. None if that cannot be told."""
         try:
-            named = [_dates(path) for path in (self._program, *self._job.allow_paths)]
+            named = [_dates(self._program), *map(_dates, self._job.allow_paths)]
         except TooLarge:
             return None
         packages = packages_hash(self._interpreter, [*self._places, *self._singles])
@@ -56,8 +57,12 @@ class Setting:
             env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *self._links]))
         return env
 
+    def shared_disks(self, slot: Slot) -> list[str]:
+        """The places where a run writes, and which other programs can fill."""
+        return [str(slot.root), *([] if self._own_shm else [_SHM])]
+
     def writable(self, slot: Slot) -> list[str]:
-        own_shm = [_SHM] if self.kernel and self.kernel.private_shm else []
+        own_shm = [_SHM] if self._own_shm else []
         return [*map(str, slot.folders), *own_shm, *self._access.named(self._job.allow_writes)]
 
     def sandbox(self, slot: Slot, memory_mib: int) -> dict[str, Any] | None:
@@ -69,22 +74,21 @@ class Setting:
                 f"candidates need {_SHM}, so it cannot hold tasks, solutions or temporary folders. "
                 "Move them, or set TMPDIR to another folder."
             )
-        rules = [(path, "read") for path in self._readable]
-        rules += [(path, "write") for path in (*DEVICES, *self.writable(slot))]
+        writes = [(path, "write") for path in (*DEVICES, *self.writable(slot))]
         return {
             "landlock": self.kernel.landlock,
-            "rules": [*rules, (_SHM, "unlisted")],
+            "rules": [*self._reads, *writes, (_SHM, "unlisted")],
             "filter": seccomp.program(self.kernel).hex() if self.kernel.seccomp else "",
             "broker": bool(self.kernel.broker),
-            "private_shm": memory_mib * MIB if self.kernel.private_shm else 0,
+            "private_shm": memory_mib * MIB if self._own_shm else 0,
         }
 
     @cached_property
-    def _readable(self) -> list[str]:
+    def _reads(self) -> list[tuple[str, str]]:
         libraries = filter(os.path.isabs, self._variables.get("LD_LIBRARY_PATH", "").split(":"))
         more = [*self._places, *self._singles, *self._links, *libraries]
-        named = self._access.named(self._job.allow_paths)
-        return [*self._access.readable(self._interpreter, self._program, more), *named]
+        named = [(path, "read") for path in self._access.named(self._job.allow_paths)]
+        return self._access.rules(self._interpreter, self._program, more) + named
 
     @cached_property
     def _links(self) -> list[str]:

@@ -50,7 +50,7 @@ class Watch:
                     self._launcher.pid, self._first, self._budget, proc=proc, warm=request["warm"]
                 )
                 self._follow()
-                self.exit_code, cpu = self._launcher.receive()
+                self.exit_code, cpu, peak_kib = self._launcher.receive()
             except BaseException:
                 self._abandon()
                 raise
@@ -58,7 +58,7 @@ class Watch:
                 self._kill_known()
             for descriptor in list(self._streams):
                 self._read(descriptor)
-        self.meter.finish(cpu)
+        self.meter.finish(cpu, peak_kib * 1024)
         self.breach = self.breach or self._over_budget()
         stage, _, cause = problem.partition("\n")
         if stage == "exec":

@@ -17,6 +17,7 @@ _TRUNCATE, _DEVICE_IOCTL, _UNIX_SOCKET = 1 << 14, 1 << 15, 1 << 16
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _DEVICE_IOCTL | _UNIX_SOCKET
 _RIGHTS = {
     "read": _EXECUTE | _READ_FILE | _READ_DIR,
+    "list": _READ_DIR,
     "write": ~0,
     # Files can be made and used by name, but nobody else's names can be discovered.
     "unlisted": _READ_FILE | _WRITE_FILE | _TRUNCATE | _MAKE_FILE | _REMOVE_FILE,

@@ -15,6 +15,7 @@ import signal
 import socket
 import sys
 import time
+from socket import recv_fds  # Python 3.8 fails here, before any run, which then starts fresh.
 from typing import Any
 
 from . import confine, linux, script
@@ -47,6 +48,7 @@ class _Launcher:
         self._first = 0
         self._status: int | None = None
         self._cpu = 0.0
+        self._peak = 0
 
     def send(self, message: Any) -> None:
         self._control.sendall(json.dumps(message).encode() + b"\n")
@@ -61,7 +63,7 @@ class _Launcher:
             order, descriptors = self._next_order()
             if order != START:
                 continue
-            self._status, self._cpu = None, 0.0
+            self._status, self._cpu, self._peak = None, 0.0, 0
             self._first = os.fork()
             if not self._first:
                 self._let_go()
@@ -75,7 +77,7 @@ class _Launcher:
                     self._reap()
             finally:
                 self._end_all()
-            self.send([self._status, self._cpu])
+            self.send([self._status, self._cpu, self._peak])
 
     def _next_order(self) -> tuple[bytes, list[int]]:
         """Wait a moment for an order or a signal. Exit if the grader is gone."""
@@ -90,7 +92,7 @@ class _Launcher:
             self._exit()
         if self._control.fileno() not in ready:
             return b"", []
-        order, descriptors, _, _ = socket.recv_fds(self._control, 1, 3)
+        order, descriptors, _, _ = recv_fds(self._control, 1, 3)
         if not order:
             self._exit()
         return order, descriptors
@@ -117,6 +119,7 @@ class _Launcher:
             if not pid:
                 return True
             self._cpu += usage.ru_utime + usage.ru_stime
+            self._peak = max(self._peak, usage.ru_maxrss)
             if pid == self._first:
                 self._status = os.waitstatus_to_exitcode(status)
 

@@ -14,7 +14,9 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 # What pandas imports on its first read_csv and to_csv.
-_IMPORTED_ON_USE = {"pandas": ["pandas.io.formats.csvs", "pandas.io.formats.string"]}
+_IMPORTED_ON_USE = {
+    "pandas": "pandas.io.formats.csvs pandas.io.formats.string numpy.rec pyarrow.pandas_compat"
+}
 # Levels of recursion that the launcher has used up when the script starts.
 _DEPTH = 4
 _c_exit = ctypes.PyDLL(None).exit
@@ -36,7 +38,7 @@ def preload(modules: list[str]) -> list[str]:
     sys.meta_path.insert(0, spy)
     for name in modules:
         __import__(name)
-        for extra in _IMPORTED_ON_USE.get(name, []):
+        for extra in _IMPORTED_ON_USE.get(name, "").split():
             with contextlib.suppress(ImportError):
                 __import__(extra)
     sys.meta_path.remove(spy)
