@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pytest_sciscore.report.model import CandidateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.report.standings import Standing, standings
+from pytest_sciscore.report.wording import value_text
 
 
 class LeafMove(NamedTuple):
@@ -40,7 +41,7 @@ def compare(old: TaskResult, new: TaskResult) -> TaskDiff:
     before = {one.candidate.name: one for one in standings(old)}
     after = {one.candidate.name: one for one in standings(new)}
     moves = [_move(before[name], now) for name, now in after.items() if name in before]
-    moved = [move for move in moves if _is_news(move)]
+    moved = [move for move in moves if _is_news(move, new.rank.metric if new.rank else "")]
     return TaskDiff(
         list(_task_causes(old, new)),
         moved,
@@ -65,12 +66,14 @@ def _grade(leaf: LeafResult | None) -> tuple[str, float | None] | None:
     return (leaf.status, leaf.score) if leaf else None
 
 
-def _is_news(move: CandidateMove) -> bool:
+def _is_news(move: CandidateMove, metric: str) -> bool:
     old, new = (
         (one.rank, one.candidate.score, one.candidate.score_max, one.candidate.strict_success)
         for one in (move.old, move.new)
     )
-    return bool(move.leaves or move.causes) or old != new
+    # As printed, since a metric's last digits differ from one machine to the next.
+    was, now = (value_text(one.candidate.metrics.get(metric)) for one in (move.old, move.new))
+    return bool(move.leaves or move.causes) or old != new or was != now
 
 
 def _task_causes(old: TaskResult, new: TaskResult) -> Iterator[str]:

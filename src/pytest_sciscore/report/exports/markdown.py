@@ -24,7 +24,10 @@ MOST_SHORTFALLS = 15
 MOST_CHARACTERS = 1000
 
 # Text that Markdown cannot take for markup, a link, a mention or an emoji.
-_PLAIN = re.compile(r"(?:[A-Za-z0-9 ,;()%/'-]|\.(?![A-Za-z]))*")
+_PLAIN = re.compile(
+    r"(?:[a-z0-9 ,;()%/'-]|(?<=[a-z0-9])_(?=[a-z0-9])|:(?= )|(?<!www)\.(?![a-z]))*|pass@\d+",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 def markdown(results: Results) -> str:

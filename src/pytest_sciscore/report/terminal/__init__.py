@@ -8,8 +8,9 @@ from pytest_sciscore.report.notices import Notice, session_notices, task_notices
 from pytest_sciscore.report.outline import rubric_of
 from pytest_sciscore.report.standings import standings
 from pytest_sciscore.report.statistics import Tally, tallies_across, tallies_within
-from pytest_sciscore.report.terminal.cohort import groups, matrix, ranking
+from pytest_sciscore.report.terminal.cohort import groups, ranking
 from pytest_sciscore.report.terminal.failures import explain, failures
+from pytest_sciscore.report.terminal.matrix import matrix
 from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.report.terminal.tree import headline, tree
 from pytest_sciscore.report.wording import RULES, count

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_sciscore.report.marks import mark
 from pytest_sciscore.report.model import LeafResult, TaskResult
-from pytest_sciscore.report.outline import short_id
+from pytest_sciscore.report.outline import rubric_of, short_id
 from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.report.shortfalls import KIND_TITLES, Shortfall, most_telling, shortfalls
 from pytest_sciscore.report.terminal.screen import Line, Screen
@@ -28,6 +28,9 @@ def explain(leaf: LeafResult) -> str:
 
 
 def failures(screen: Screen, task: TaskResult) -> Iterator[Line]:
+    # A UUID tells the reader nothing, so such a leaf is introduced by its description.
+    leaves = rubric_of(task).leaves()
+    about = {leaf.id: leaf.description for leaf in leaves if short_id(leaf.id) != leaf.id}
     for kind, groups in shortfalls(task).items():
         if screen.verbosity < 0 and kind == "expected":
             continue
@@ -38,7 +41,10 @@ def failures(screen: Screen, task: TaskResult) -> Iterator[Line]:
         shown = most_telling(groups, screen.most(most))
         limit = MOST_LINES_IF_EXPECTED if kind == "expected" else MOST_LINES
         for group in shown:
-            yield from _shortfall(screen, group, limit, name_them=len(task.candidates) > 1)
+            yield from _title(screen, group, name_them=len(task.candidates) > 1)
+            if len(group.leaves) == 1 and (text := about.get(group.leaves[0].id)):
+                yield [(" " * 6 + screen.phrase(text, screen.width - 6), "light")]
+            yield from _reasons(screen, group, limit)
         if len(shown) < len(groups):
             yield from screen.left_out(f"{total - _size(shown):,} more")
 
@@ -47,7 +53,7 @@ def _size(groups: list[Shortfall]) -> int:
     return sum(group.size for group in groups)
 
 
-def _shortfall(screen: Screen, group: Shortfall, limit: int, *, name_them: bool) -> Iterator[Line]:
+def _title(screen: Screen, group: Shortfall, *, name_them: bool) -> Iterator[Line]:
     leaf = group.leaves[0]
     ids = [one.id if screen.verbosity > 0 else short_id(one.id) for one in group.leaves]
     title = f"{some(ids, screen.most(3))}  {group.points}"
@@ -58,6 +64,9 @@ def _shortfall(screen: Screen, group: Shortfall, limit: int, *, name_them: bool)
         title += f"  {many}{some(names, screen.most(3))}"
     lead = [("  ", ""), screen.mark(mark(leaf)), (" ", "")]
     yield from screen.paragraph(title, "bold", lead=lead, limit=3)
+
+
+def _reasons(screen: Screen, group: Shortfall, limit: int) -> Iterator[Line]:
     yield from screen.paragraph(group.message, lead=[(" " * 6, "")], limit=limit)
     remarks = group.remarks
     for topic, text in screen.first(remarks, 5):

@@ -90,7 +90,8 @@ class Screen:
                 yield [(text, "light")]
                 text = ""
             text += "  " + entry
-        yield [(text, "light")]
+        if text:
+            yield [(text, "light")]
 
     def rule(self, title: str) -> Iterator[Line]:
         dash, title = self.glyph("─", "-"), self.phrase(title, self.width - 6)

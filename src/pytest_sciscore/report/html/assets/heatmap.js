@@ -51,11 +51,15 @@ function heatMapView(card, task, choose) {
 
   function drawLegend() {
     const results = rows.flatMap((one) => columns.map((node) => task.result(one, node)));
-    const kinds = new Map(results.map((result) => [markText(result), result]));
-    const entry = ([text, result]) =>
-      html("span", {}, markIcon(result), result.kind === "partial" ? `${text} (%)` : text);
-    const critical = columns.some((node) => node.critical) && html("span", {}, "* critical");
-    refill(card.querySelector(".legend"), [...kinds].map(entry), critical);
+    const kinds = new Map(results.map((result) => [result.meaning, { ...result, reviewed: "" }]));
+    const entry = (result) =>
+      html("span", {}, html("span", { class: markClass(result) }, result.sign), result.meaning, result.kind === "partial" && " (%)");
+    refill(
+      card.querySelector(".legend"),
+      [...kinds.values()].map(entry),
+      results.some((result) => result.reviewed) && entry({ reviewed: true, meaning: "has a review" }),
+      columns.some((node) => node.critical) && html("span", {}, "* critical"),
+    );
   }
 
   function highlight() {

@@ -115,14 +115,13 @@ function numbersTable(plot, series) {
 
 function tradeoffFigure(task, choose) {
   const { metric, points } = task.tradeoff;
-  const [xs, ys] = [1, 2].map((column) => points.map((point) => point[column]));
-  const wide = (values) => Math.min(...values) > 0 && Math.max(...values) > 30 * Math.min(...values);
-  const [xAxis, yAxis] = [{ label: "runtime (s)", log: wide(xs) }, { label: metric, log: wide(ys) }];
-  const { picture, x, y } = frame(`${metric} against runtime`, xAxis, xs, yAxis, ys);
+  const across = fittedAxis("runtime (s)", points.map((point) => point[1]));
+  const up = fittedAxis(metric, points.map((point) => point[2]));
+  const { picture, x, y } = frame(`${metric} against runtime`, across, across.values, up, up.values);
   const taken = [];
-  const dots = points.map(([row, seconds, value]) => {
+  const dots = points.map(([row, seconds, value], i) => {
     const candidate = task.candidates[row];
-    const at = [x(seconds), y(value)];
+    const at = [x(across.values[i]), y(up.values[i])];
     return svg(
       "g",
       { class: "series tone-0 dot", onclick: () => choose(candidate) },
@@ -132,7 +131,17 @@ function tradeoffFigure(task, choose) {
     );
   });
   const unranked = points.some(([row]) => !task.candidates[row].rank);
-  return html("figure", {}, fill(picture, {}, dots), unranked && html("p", { class: "legend" }, "○ not ranked"));
+  const remarks = [unranked && "○ not ranked", across.remark, up.remark].filter(Boolean);
+  const legend = html("p", { class: "legend" }, remarks.map((text) => html("span", {}, text)));
+  return html("figure", {}, fill(picture, {}, dots), legend);
+}
+
+/** Logarithmic where the values span decades. An exact zero then goes a decade below the rest. */
+function fittedAxis(label, values) {
+  const least = Math.min(...values.filter((value) => value !== 0));
+  if (!(least > 0 && Math.max(...values) > 30 * least)) return { label, log: false, values };
+  const remark = values.includes(0) && `${label} of 0 is drawn at ${numberText(least / 10, 2)}`;
+  return { label, log: true, values: values.map((value) => value || least / 10), remark };
 }
 
 /** A name beside its point, or nothing if it would cover another. */

@@ -21,7 +21,7 @@ function rankingView(card, task, choose, onRows) {
   let shown = [];
   let chosen = null;
 
-  const cellClass = (column) => (task.columns[column].numeric ? "number" : "text");
+  const cellClass = (column) => (column === SCORE ? "score" : task.columns[column].numeric ? "number" : "text");
   const headers = task.columns.map(({ title }, column) =>
     html("th", { scope: "col", class: cellClass(column) }, button(title, () => sortBy(column))),
   );

@@ -1,0 +1,164 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from report.course import ODD_TEXT
+from report.documents import candidate, crowd, document, terminal
+
+from pytest_sciscore.report.model import Attempt, Ranking, Results, RunResult
+from pytest_sciscore.report.safe_text import columns
+from pytest_sciscore.report.store import load_results
+from pytest_sciscore.report.wording import points_text, score_text
+
+
+def test_one_candidate_gets_the_tree_and_the_reasons():
+    short = {"score": 0.5, "message": "got 3, want 2", "findings": ["a sign slip?"]}
+    assert terminal(document(candidate("ana", {"curve": short})), ascii_only=True) == (
+        """
+-- osc -------------------------------------------------------------------------
+1 candidate, 3 leaves, tree scoring (weighted means, group by group)
+
+ana: score 0.90, strict success
+
+  numeric          70/80  The numbers
+  | frequency*  +  60/60  Fitted frequency, in Hz
+  ` curve       P  10/20  The fitted curve
+  reruns        +  20/20  The script runs
+  total           90/100
+  + full marks  P partial credit  * critical
+
+Failures: 1
+  P curve  10/20
+      got 3, want 2
+      finding: a sign slip?
+
+isolation: no run is recorded"""
+    )
+
+
+def test_several_get_a_ranking_with_ties_and_a_matrix():
+    cohort = [candidate("c", {"frequency": 0}), candidate("b"), candidate("a")]
+    text = terminal(document(*cohort), ascii_only=True)
+    assert re.findall(r"^  (\d)  (\w) +([\d.]+)  (yes|no)", text, re.M) == [
+        ("1", "a", "1.00", "yes"),
+        ("1", "b", "1.00", "yes"),
+        ("3", "c", "0.40", "no"),
+    ]
+    assert "\n  c   F  +  +\n" in text
+
+
+def test_a_metric_ranks_only_those_with_strict_success():
+    cohort = [
+        candidate(name, leaves, metrics={"error": error})
+        for name, leaves, error in [("a", {}, 0.2), ("b", {}, 0.1), ("c", {"frequency": 0}, 0.0)]
+    ]
+    for best, order in [("lowest", "1b 2a -c"), ("highest", "1a 2b -c")]:
+        text = terminal(document(*cohort, rank=Ranking(metric="error", best=best)))
+        assert list(map("".join, re.findall(r"^  ([\d-])  (\w) ", text, re.M))) == order.split()
+
+
+def test_a_crowd_is_summed_up():
+    text = terminal(crowd(500, 3), ascii_only=True)
+    assert "485 candidates scoring 0.50 to 0.83 left out" in text
+    assert re.findall(r"^  (0\.\d)0-0\.\d9 +(\d+)", text, re.M) == [
+        ("0.8", "167"),
+        ("0.7", "0"),
+        ("0.6", "166"),
+        ("0.5", "167"),
+    ]
+    assert "attempt-0000 +166   F  +  +" in text
+
+
+@pytest.mark.parametrize("shape", [(1, 14), (12, 14), (500, 14), (1, 2000), (12, 2000)])
+def test_any_size_fits_80_columns_and_a_few_screens(shape):
+    results = crowd(*shape)
+    for ascii_only in (True, False):
+        text = terminal(results, ascii_only=ascii_only)
+        assert text.isascii() == ascii_only
+        assert max(map(columns, text.splitlines())) <= 80
+        assert len(text.splitlines()) < 130
+
+
+@pytest.mark.parametrize("shape", [(40, 50), (1, 200)])
+def test_verbose_leaves_nothing_out(shape):
+    results = crowd(*shape)
+    text = terminal(results, verbosity=1)
+    assert "left out" not in text
+    for one in results.tasks[0].candidates:
+        assert all(leaf.message in text for leaf in one.leaves)
+
+
+def test_a_leaf_with_a_uuid_is_explained_by_its_description():
+    assert re.search(r"✗ \w{8}  0/\S+\n +Requirement 0 is met", terminal(crowd(1, 3)))
+
+
+def test_what_qualifies_the_scores_is_said(course):
+    text = " ".join(terminal(load_results(course)).split())
+    for part in (
+        "pending 0.77-1.00",
+        "Grader errors (not the candidate's fault): 1",
+        "erratum: period: The published tolerance",
+        "override: period (seconds): the instructor gave 0.50, overriding the check's 0.00",
+        "stale review: essay (pending)",
+        "MISSED fail-under 0.5",
+        "passed require computed",
+        "notes: precise: A small step",
+    ):
+        assert part in text
+
+
+def test_weak_isolation_and_an_interruption_are_alarms():
+    results = document(candidate("a", runs=[RunResult(name="main", isolation="off")]))
+    results.interrupted = True
+    text = terminal(results)
+    assert "!! isolation: OFF" in text
+    assert "!! interrupted:" in text
+
+
+def assert_inert(text):
+    assert text.replace("\n", "").isprintable()
+    assert not re.search(r"^\s*::|##\[", text, re.M), "a CI service would obey this"
+
+
+def test_a_real_candidates_escapes_stay_text(course, cli):
+    outputs = [(course.parent / "terminal.txt").read_text("utf-8")]
+    outputs += [cli("report", course, "-v", "--format", kind)[1] for kind in ("text", "markdown")]
+    for text in outputs:
+        assert "\\x1b]0;title\\x07" in text or "\\x1b[31m" in text
+        assert_inert(text)
+
+
+AWKWARD = st.lists(
+    st.sampled_from([ODD_TEXT, "\r", "\n", "\t", "\x9b", "\udc80", "漢字", "e\u0301", "x" * 90])
+    | st.sampled_from(["::", "##[", " "])
+    | st.text(max_size=5),
+    max_size=6,
+).map("".join)
+
+
+@settings(max_examples=60)
+@given(AWKWARD, st.integers(40, 120), st.booleans(), st.integers(-1, 1), st.booleans())
+def test_any_text_stays_inert_and_within_the_width(text, width, ascii_only, verbosity, alone):
+    leaf = {"message": text, "findings": [text], "warnings": [text], "labels": [text]}
+    one = candidate(text, {"curve": leaf}, notes=text, facts={"method": text}, metrics={"e": 1.0})
+    results = document(
+        *[one, candidate("other")][: 2 - alone],
+        title=text,
+        rank=Ranking(metric="e", show=["method"]),
+        attempts=[Attempt(candidate=text, agent=text)],
+    )
+    out = terminal(results, width=width, ascii_only=ascii_only, verbosity=verbosity)
+    assert_inert(out)
+    assert out.isascii() or not ascii_only
+    assert max(map(columns, out.splitlines())) <= width
+
+
+def test_nearly_full_marks_never_print_as_full():
+    assert score_text(0.9999) == "0.99"
+    assert points_text(0.19999, 0.19999, 0.2) == "19.9/20"
+    assert points_text(0, 0.2, 0.2) == "0-20/20"
+
+
+def test_no_task_prints_nothing():
+    assert terminal(Results(tasks=[])) == ""
