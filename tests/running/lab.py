@@ -1,6 +1,7 @@
 """Run small scripts through a Runner, and small projects through pytest, as one user or another."""
 
 import contextlib
+import functools
 import itertools
 import os
 import shutil
@@ -53,6 +54,10 @@ class Lab:
         self._runners.append(Runner(scratch, **options))
         return self._runners[-1]
 
+    @functools.cached_property
+    def default(self):
+        return self.runner()
+
     def job(self, script, files=(), limits=(), **fields):
         folder = self.root / f"candidate{next(self._numbers)}"
         write(folder, {"solution.py": script, **dict(files)})
@@ -60,8 +65,7 @@ class Lab:
         return Job(code=(folder,), limits=Limits(**dict(limits)), **fields)
 
     def run(self, script, **fields):
-        runner = self._runners[0] if self._runners else self.runner()
-        return runner.run(self.job(script, **fields))
+        return self.default.run(self.job(script, **fields))
 
     def close(self):
         for runner in self._runners:

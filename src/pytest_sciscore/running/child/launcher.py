@@ -37,7 +37,11 @@ def main() -> None:
     names = script.preload(sys.argv[3:])
     gc.freeze()  # Collections in a fork would otherwise copy every page.
     launcher.send(names)
-    script.run(launcher.serve())
+    command = launcher.serve()
+    try:
+        script.run(command)
+    finally:
+        gc.unfreeze()  # Else the script's globals are never collected, nor its files flushed.
 
 
 class _Launcher:
