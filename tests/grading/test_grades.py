@@ -138,8 +138,29 @@ def test_one_check_cannot_change_what_the_next_one_reads(tmp_path):
 
 
 def test_what_a_failing_check_prints_is_shown(tmp_path):
-    leaves = custom_leaves(talks="print('de' + 'bug'); return Verdict(0)")
-    assert "debug" in grade(cwd=project(tmp_path, {"good": script()}, **leaves)).out
+    leaves = custom_leaves(
+        before="print('qu' + 'iet'); return Verdict(1)",
+        talks="print('de' + 'bug\\x1b[2J'); return Verdict(0)",
+        after="print('qu' + 'iet'); return Verdict(1)",
+    )
+    out = grade(cwd=project(tmp_path, {"good": script()}, **leaves)).out
+    assert ("debug" in out, "quiet" in out, "\x1b" in out) == (True, False, False)
+
+
+def test_other_plugins_can_skip_leaves_and_change_their_order(tmp_path):
+    conftest = """
+        import pytest
+
+        def pytest_collection_modifyitems(items):
+            items[4].add_marker(pytest.mark.skip)
+
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_runtestloop(session):
+            session.items[:] = [session.items[i] for i in (0, 2, 1, 3, 4, 5)]
+    """
+    graded = grade(cwd=project(tmp_path, files={"conftest.py": conftest}))
+    assert (graded.short("bad_y"), graded.short("good")) == ({"y"}, {"y"})
+    assert (graded.code, graded.leaf("good", "y")["status"]) == (1, "not_run")
 
 
 def test_another_package_adds_checks_through_an_entry_point(tmp_path):

@@ -9,6 +9,8 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +19,7 @@ from msgspec import Struct
 
 from pytest_sciscore.grading.engine import Graded
 from pytest_sciscore.report.build import ungraded
+from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.report.store import encode
 from pytest_sciscore.running.job import IsolationMode
 from pytest_sciscore.task.candidates import Candidate
@@ -25,6 +28,7 @@ from pytest_sciscore.task.model import Task
 DEFAULT_CHECK_SECONDS = 120.0
 # A user's --timeout is set for ordinary tests, and a first check also imports its libraries.
 TIMEOUT_MARGIN = 10.0
+MAX_OUTPUT = 65536
 
 
 class Setup(Struct, frozen=True):
@@ -44,8 +48,9 @@ class Request(Struct, frozen=True, array_like=True):
     candidate: str
     sources: list[bytes]
     wanted: frozenset[str]
-    leaf: str
+    leaves: list[str]
     seconds: float
+    """For each leaf."""
 
 
 class Judge:
@@ -56,27 +61,40 @@ class Judge:
         self._child: _Child | None = None
         self._decoder = msgspec.json.Decoder(Graded)
 
-    def start(self) -> None:
-        if self._child is None:
-            self._child = _Child(self._setup)
+    def start(self) -> "_Child":
+        self._child = self._child or _Child(self._setup)
+        return self._child
 
     def grade(
-        self, task: Task, candidate: Candidate, leaf: str, timeout: float | None = None
+        self,
+        task: Task,
+        candidate: Candidate,
+        leaf: str,
+        *,
+        then: Iterable[str] = (),
+        timeout: float | None = None,
     ) -> tuple[Graded, bytes]:
-        """The leaf's result, and the same as JSON. `timeout` is pytest-timeout's setting."""
+        """The leaf's result, and the same as JSON. `timeout` is pytest-timeout's setting.
+
+        The child goes on with the leaves in `then` while pytest reports this one.
+        """
         default = timeout + TIMEOUT_MARGIN if timeout else DEFAULT_CHECK_SECONDS
         seconds = task.spec.check_seconds or default
-        sources = [os.fsencode(source) for source in candidate.sources]
-        request = Request(
-            os.fsencode(task.folder), candidate.name, sources, candidate.wanted, leaf, seconds
-        )
+        folder = os.fsencode(task.folder)
+        if self._child and self._child.next_reply not in (None, (folder, candidate.name, leaf)):
+            self.close()  # Another plugin has changed the order of the items.
         # SIGKILL comes from outside, such as the kernel's out-of-memory killer: try once more.
         for _ in range(2):
-            self.start()
-            assert self._child is not None
-            if reply := self._child.ask(msgspec.json.encode(request)):
+            child = self.start()
+            if child.next_reply is None:
+                sources = [os.fsencode(source) for source in candidate.sources]
+                leaves = [leaf, *then]
+                child.ask(
+                    Request(folder, candidate.name, sources, candidate.wanted, leaves, seconds)
+                )
+            if reply := child.read():
                 return self._decoder.decode(reply), reply
-            child, self._child = self._child, None
+            self._child = None
             status, trace = child.stop()
             if status != -signal.SIGKILL:
                 break
@@ -93,6 +111,8 @@ class _Child:
     def __init__(self, setup: Setup) -> None:
         requests, replies, lifeline = os.pipe(), os.pipe(), os.pipe()
         self._trace: IO[bytes] = tempfile.TemporaryFile(dir=setup.scratch)  # noqa: SIM115
+        self._output: IO[bytes] = tempfile.TemporaryFile(dir=setup.scratch)  # noqa: SIM115
+        self._shown = 0
         theirs = [requests[0], replies[1], lifeline[0]]
         passed = [*theirs, self._trace.fileno()]
         # The child finds modules where this process does, and never in the working directory.
@@ -104,6 +124,8 @@ class _Child:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", start],
             stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=self._output,
             pass_fds=passed,
             start_new_session=True,
         )
@@ -113,35 +135,53 @@ class _Child:
         self._replies = os.fdopen(replies[0], "rb")
         self._lifeline = lifeline[1]
         self._requests.write(msgspec.json.encode(setup) + b"\n")
-        self._busy = False
+        self._awaited: deque[tuple[bytes, str, str]] = deque()
 
-    def ask(self, request: bytes) -> bytes:
-        """The reply, or nothing if the child has died."""
-        self._busy = True
-        try:
-            self._requests.write(request + b"\n")
+    @property
+    def next_reply(self) -> tuple[bytes, str, str] | None:
+        """The task, candidate and leaf that it will be about."""
+        return self._awaited[0] if self._awaited else None
+
+    def ask(self, request: Request) -> None:
+        self._awaited.extend((request.task, request.candidate, leaf) for leaf in request.leaves)
+        with contextlib.suppress(BrokenPipeError):
+            self._requests.write(msgspec.json.encode(request) + b"\n")
             self._requests.flush()
-        except BrokenPipeError:
+
+    def read(self) -> bytes:
+        """The next reply, or nothing if the child has died. What its check printed is passed on."""
+        line = self._replies.readline()
+        if not line.endswith(b"\n"):
+            self._show_output(os.fstat(self._output.fileno()).st_size)
             return b""
-        reply = self._replies.readline()
-        self._busy = False
-        return reply[:-1] if reply.endswith(b"\n") else b""
+        self._awaited.popleft()
+        printed, _, reply = line[:-1].partition(b" ")
+        self._show_output(int(printed))
+        return reply
 
     def stop(self) -> tuple[int, str]:
         """End the child. Returns its exit status, and where it was if it crashed."""
         with contextlib.suppress(BrokenPipeError):
             self._requests.close()
-        if self._busy:
+        if self._awaited:
             self._process.terminate()
+        self._replies.close()
         try:
             self._process.wait(timeout=5)
         except subprocess.TimeoutExpired:
             self._process.kill()
         status = self._process.wait()
         os.close(self._lifeline)
-        with self._replies, self._trace:
+        with self._output, self._trace:
             self._trace.seek(0)
-            return status, _innermost_frames(self._trace.read(65536).decode(errors="replace"))
+            return status, _innermost_frames(self._trace.read(MAX_OUTPUT).decode(errors="replace"))
+
+    def _show_output(self, end: int) -> None:
+        if end > self._shown:
+            data = os.pread(self._output.fileno(), min(end - self._shown, MAX_OUTPUT), self._shown)
+            self._shown = end
+            # A check may well print a candidate's text.
+            print(printable(data.decode(errors="replace")), end="")
 
 
 def _describe_death(status: int, seconds: float) -> str:

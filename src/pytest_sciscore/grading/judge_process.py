@@ -1,4 +1,8 @@
-"""The process in which checks run. It reads requests and writes results, a line of JSON each."""
+"""The process in which checks run.
+
+It reads a line of JSON for each request. For each leaf it writes a line: how much the checks have
+printed so far, in bytes, and the result as JSON.
+"""
 
 import faulthandler
 import os
@@ -48,19 +52,17 @@ class _Court:
         self._benches: dict[bytes, Bench] = {}
         self._graders: dict[tuple[bytes, str], CandidateGrader] = {}
 
-    def grade(self, request: Request) -> bytes:
+    def grade(self, request: Request, leaf_id: str) -> bytes:
         try:
             grader = self._grader(request)
             # SIGALRM's default action ends the process, even inside a C loop.
             signal.setitimer(signal.ITIMER_REAL, request.seconds)
-            return encode(grader.grade(request.leaf))
+            return encode(grader.grade(leaf_id))
         except Exception as error:
             bench = self._benches.get(request.task)
-            share = bench.task.scorer.shares.get(request.leaf, 0.0) if bench else 0.0
+            share = bench.task.scorer.shares.get(leaf_id, 0.0) if bench else 0.0
             message = describe_fault(error, "the grader")
-            leaf = LeafResult(
-                id=request.leaf, status="error", score=None, share=share, message=message
-            )
+            leaf = LeafResult(id=leaf_id, status="error", score=None, share=share, message=message)
             return encode(Graded(leaf))
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -88,19 +90,21 @@ def serve(requests: int, replies: int, lifeline: int, trace: int) -> None:
     faulthandler.register(signal.SIGALRM, trace, all_threads=False, chain=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_die_with_pytest, args=[lifeline], daemon=True).start()
-    decoder = msgspec.json.Decoder(Request)
-    with open(requests, "rb") as lines, open(replies, "wb") as out, suppress(KeyboardInterrupt):
+    decoder, output = msgspec.json.Decoder(Request), os.dup(sys.stdout.fileno())
+    stopped = suppress(KeyboardInterrupt, BrokenPipeError)
+    with stopped, open(requests, "rb") as lines, open(replies, "wb") as out:
         if not (first := lines.readline()):
             return
         with closing(_Court(msgspec.json.decode(first, type=Setup))) as court:
             for line in lines:
-                reply = court.grade(decoder.decode(line))
-                # What the check printed must reach pytest's capture before the leaf is reported.
-                with suppress(OSError, ValueError):
-                    sys.stdout.flush()
-                    sys.stderr.flush()
-                out.write(reply + b"\n")
-                out.flush()
+                request = decoder.decode(line)
+                for leaf in request.leaves:
+                    reply = court.grade(request, leaf)
+                    with suppress(OSError, ValueError):
+                        sys.stdout.flush()
+                        sys.stderr.flush()
+                    out.write(b"%d %b\n" % (os.fstat(output).st_size, reply))
+                    out.flush()
     # Nothing is left to save, and unloading the scientific libraries is slow.
     os._exit(0)
 

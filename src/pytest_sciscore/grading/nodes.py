@@ -1,6 +1,8 @@
 """pytest's view of a task: a file, a collector for each candidate, an item for each leaf."""
 
+import gc
 from collections.abc import Generator, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ class TaskNode(pytest.File):
         self.judge = judge
 
     def collect(self) -> Iterator[pytest.Collector]:
-        # Started now, it loads while pytest collects, and its output goes to pytest's capture.
+        # Started now, it loads while pytest collects.
         if self.plan.candidates and is_grading(self.config):
             self.judge.start()
         for candidate in self.plan.candidates:
@@ -54,6 +56,8 @@ class LeafItem(pytest.Item):
         self.leaf = leaf
         self.owner = owner
         self.timeout: float | None = None
+        self.follower: LeafItem | None = None
+        """The next item, if it can be graded ahead."""
         self.graded: tuple[LeafResult, bytes] | None = None
         if leaf.node.critical:
             self.add_marker(pytest.mark.critical)
@@ -63,7 +67,11 @@ class LeafItem(pytest.Item):
             return
         node = self.owner.task_node
         graded, payload = node.judge.grade(
-            node.plan.task, self.owner.candidate, self.leaf.id, self.timeout
+            node.plan.task,
+            self.owner.candidate,
+            self.leaf.id,
+            then=self._following(),
+            timeout=self.timeout,
         )
         result = graded.leaf
         self.graded = result, payload
@@ -79,6 +87,12 @@ class LeafItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.owner.name}::{self.name}"
+
+    def _following(self) -> Iterator[str]:
+        item = self.follower
+        while item:
+            yield item.leaf.id
+            item = item.follower
 
 
 class Collector:
@@ -107,6 +121,15 @@ class Collector:
         )
         return node
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # A worker is not told what it will run next.
+        if not hasattr(session.config, "workerinput"):
+            for item, follower in pairwise(map(_if_unmarked, session.items)):
+                if item and follower and item.owner is follower.owner:
+                    item.follower = follower
+        # The items live to the end. Scanning thousands of them for garbage took a tenth of a run.
+        gc.freeze()
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item
@@ -131,11 +154,20 @@ class Collector:
     def pytest_sessionfinish(self) -> None:
         self._judge.close()
 
+    def pytest_unconfigure(self) -> None:
+        gc.unfreeze()
+
 
 def is_grading(config: pytest.Config) -> bool:
     """False under --collect-only and its like."""
     names = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
     return not any(getattr(config.option, name, False) for name in names)
+
+
+def _if_unmarked(item: pytest.Item) -> LeafItem | None:
+    """A project's marker may skip a leaf, or give it another timeout."""
+    unmarked = all(marker.name == "critical" for marker in item.own_markers)
+    return item if unmarked and isinstance(item, LeafItem) else None
 
 
 def _set_outcome(report: pytest.TestReport, result: LeafResult, path: Path) -> None:
