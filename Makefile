@@ -1,0 +1,46 @@
+# Each target first makes .venv, with the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+
+# Without bytecode, every candidate's run would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install q03 test lint audit package bench pins
+
+install: .venv/installed
+
+q03: install
+	$(BIN)/pytest --sciscore tasks/q03 -n 2
+
+test: install
+	$(BIN)/pytest -n auto --maxprocesses=8 --dist=loadfile $(ARGS)
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+TASKS := $(patsubst %/task.toml,%,$(wildcard tasks/*/task.toml))
+audit: $(TASKS:tasks/%=audit-%)
+audit-%: install
+	$(BIN)/sciscore audit tasks/$*
+
+package: install
+	.ci/package
+
+bench: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/scale
+	for script in benchmarks/*.py; do $(BIN)/python $$script || exit; done
+
+pins: install
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command 'make pins' --output-file constraints.txt $(ARGS)
+
+# pip compiles on one core, so that is left to compileall. A few shipped files are not Python 3.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests?/' .venv/lib src || true
+	touch $@
