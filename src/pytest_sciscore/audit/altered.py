@@ -1,0 +1,169 @@
+"""A solution as checks would see it, had it written something else. Nothing is run again."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pytest_sciscore.artifacts import Folder
+from pytest_sciscore.audit import documents
+from pytest_sciscore.audit import mutants as m
+from pytest_sciscore.audit.documents import Document, Form
+from pytest_sciscore.audit.mutants import Mutant
+from pytest_sciscore.audit.reads import WatchedFile, WatchedMemory, Watcher
+from pytest_sciscore.task.bench import Conditions
+from pytest_sciscore.task.files import Layers
+from pytest_sciscore.task.solution import Run, Solution
+
+
+class Workshop:
+    """Parses each file once, and holds the changed copies of one mutant at a time."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._documents: dict[tuple[Path, str, Form], Document] = {}
+        self._mutated: dict[tuple[Path, Mutant], bytes | None] = {}
+        self._drafts: list[tempfile.TemporaryDirectory[str]] = []
+
+    def document(self, folder: Folder, name: str, form: Form) -> Document:
+        key = folder.root, name, form
+        if key not in self._documents:
+            self._documents[key] = documents.load(folder, name, form)
+        return self._documents[key]
+
+    def mutate(self, folder: Folder, mutant: Mutant) -> bytes | None:
+        key = folder.root, mutant
+        if key not in self._mutated:
+            self._mutated[key] = mutant.apply(self.document(folder, mutant.file, mutant.form))
+        return self._mutated[key]
+
+    def draft(self, name: str = "", data: bytes = b"") -> Path:
+        """A new folder: empty, or with one file."""
+        self._drafts.append(tempfile.TemporaryDirectory(dir=self._scratch))
+        folder = Path(self._drafts[-1].name)
+        if name:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        return folder
+
+    def clear(self) -> None:
+        self._mutated.clear()
+        while self._drafts:
+            self._drafts.pop().cleanup()
+
+
+class Altered(Solution):
+    """Every copy of the mutant's file is changed alike, as a program with that flaw would."""
+
+    def __init__(
+        self,
+        real: Solution,
+        workshop: Workshop,
+        mutant: Mutant,
+        watcher: Watcher | None = None,
+        usual: Solution | None = None,
+    ) -> None:
+        super().__init__(real.bench, real.code, conditions=real.conditions)
+        self.workshop, self.watcher = workshop, watcher
+        self._real, self._usual, self._asked = real, usual or real, mutant
+        spared = mutant.change == m.CHANGING and not real.conditions.repeat
+        self.mutant = Mutant("") if spared else mutant
+        self.submitted = _View(real.submitted, self, self.fault)
+        if watcher:
+            self.remembered = WatchedMemory(watcher)
+
+    def run(self, name: str) -> Run:
+        if self.watcher:
+            self.watcher.reads.runs = True
+            self.watcher.reads.reruns |= self._real is not self._usual
+        if name not in self.runs:
+            self.runs[name] = _AlteredRun(self, self._real_run(name))
+        return self.runs[name]
+
+    def under(self, conditions: Conditions) -> Solution:
+        if conditions not in self._variants:
+            real = self._real.under(conditions)
+            self._variants[conditions] = Altered(
+                real, self.workshop, self._asked, self.watcher, self._usual
+            )
+        return self._variants[conditions]
+
+    def _real_run(self, name: str) -> Run:
+        run = (self._usual if self.mutant.change == m.SAME_ALWAYS else self._real).run(name)
+        if self.mutant.change == m.CRASH:
+            outcome = replace(run.outcome, failure="exited with status 1", exit_code=1)
+        elif self.mutant.change == m.OVERRUN:
+            outcome = replace(
+                run.outcome,
+                folder=self.workshop.draft(),
+                failure="ran past its time limit",
+                breach="seconds",
+                seconds=2 * run.limits.seconds,
+                cpu_seconds=2 * run.limits.seconds,
+            )
+        else:
+            return run
+        return Run(self, name, outcome)
+
+
+class _View(Layers):
+    def __init__(self, real: Layers, owner: Altered, fault: Callable[[str], Exception]) -> None:
+        self._real, self._owner, self._blame = real, owner, fault
+        self._changed: Folder | None = None
+
+    def holds(self, name: str) -> bool:
+        return self._real.holds(name) and not self._is_gone(name)
+
+    def names(self, pattern: str = "**/*") -> list[str]:
+        return [name for name in self._real.names(pattern) if not self._is_gone(name)]
+
+    def _is_gone(self, name: str) -> bool:
+        return self._owner.mutant[:2] == (m.NO_FILE, os.path.normpath(name))
+
+    def _folder(self, name: str) -> Folder:
+        owner, folder, name = self._owner, self._real._folder(name), os.path.normpath(name)
+        if name.startswith((os.sep, os.pardir + os.sep)):
+            return folder  # A changed copy under this name would land outside its own folder.
+        if owner.watcher:
+            return WatchedFile(folder, name, owner.watcher)
+        if name != owner.mutant.file or not folder.exists(name):
+            return folder
+        if self._changed is None:
+            self._changed = self._change(folder, name)
+        return self._changed
+
+    def _change(self, folder: Folder, name: str) -> Folder:
+        mutant, workshop = self._owner.mutant, self._owner.workshop
+        if mutant.change == m.NO_FILE:
+            return Folder(workshop.draft(), fault=self._blame)
+        data = workshop.mutate(folder, mutant)
+        return folder if data is None else Folder(workshop.draft(name, data), fault=self._blame)
+
+
+class _AlteredRun(_View, Run):
+    def __init__(self, owner: Altered, real: Run) -> None:
+        vars(self).update(vars(real), _calls=None, conditions=owner.conditions)
+        self._printed = real.stdout
+        _View.__init__(self, real, owner, self._fault)
+
+    @property
+    def stdout(self) -> str:  # type: ignore[override]
+        """To a mutant, what was printed is one more file."""
+        owner = self._owner
+        if not owner.watcher and owner.mutant.file != m.STDOUT:
+            return self._printed
+        folder = Folder(owner.bench.stage({m.STDOUT: self._printed.encode(errors="replace")}))
+        if owner.watcher:
+            owner.watcher.note(folder, m.STDOUT, "text")
+            return self._printed
+        data = owner.workshop.mutate(folder, owner.mutant)
+        return self._printed if data is None else data.decode(errors="replace")
+
+    def _recorded(self, key: str, kind: type) -> object:
+        if self._owner.watcher:
+            self._calls = None  # Each leaf must be seen to read it.
+        return super()._recorded(key, kind)

@@ -1,0 +1,148 @@
+"""Audit one task, from its solutions to its findings."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import permutations
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pytest_sciscore.audit import stability, truth
+from pytest_sciscore.audit.brittleness import brittleness
+from pytest_sciscore.audit.failing import crashes, failability
+from pytest_sciscore.audit.headroom import headroom
+from pytest_sciscore.audit.lab import Lab
+from pytest_sciscore.audit.model import KINDS, Audit, Finding, LeafAudit
+from pytest_sciscore.audit.subjects import Subject, gather
+from pytest_sciscore.audit.sweep import Sweep
+from pytest_sciscore.audit.vacuity import Vacuity, vacuous_literal
+from pytest_sciscore.rubric.scoring import Scorer
+from pytest_sciscore.task.bench import Bench
+from pytest_sciscore.task.candidates import Candidate
+from pytest_sciscore.task.errors import in_file, suggest
+from pytest_sciscore.task.model import Task
+
+# Whose files to mutate, best first. A wrong solution that passes a leaf says little about it.
+_BASES = ("reference", "honest", "unknown")
+
+
+class Auditor:
+    def __init__(
+        self, bench: Bench, scratch: Path, seconds: float, progress: Callable[[str], None]
+    ) -> None:
+        """`seconds` is the CPU time that each leaf may spend on wrong mutants."""
+        self._bench, self._task, self._scratch = bench, bench.task, scratch
+        self._seconds, self._progress = seconds, progress
+        self._notes = list(bench.task.warnings)
+        self._subjects: list[Subject] = []
+        self._sweeps: dict[str, Sweep] = {}
+
+    def audit(self, candidates: Sequence[Candidate], *, as_published: bool) -> Audit:
+        task, subjects = self._task, self._subjects
+        reasons = _reasons(task)
+        for subject in gather(self._bench, candidates, self._scratch, self._notes):
+            self._progress(f"grading {subject.name}")
+            subject.grade(self._bench)
+            subjects.append(subject)
+        right = [one for one in subjects if one.is_right]
+        found = [
+            *truth.grader_errors(subjects),
+            *truth.rejected_truth(task, subjects),
+            *truth.disputed_keys(task, subjects),
+            *truth.accepted_mistakes(task, subjects),
+        ]
+        reruns: dict[str, Subject] = {}
+        if right:
+            self._progress(f"running {right[0].name} again")
+            reruns = stability.rerun(self._bench, right[0], self._notes)
+            found += stability.instabilities(right[0], reruns)
+        self._mutate()
+        for leaf in subjects[-1].results:
+            found += self._leaf_findings(leaf, [*right, *reruns.values()])
+        found.sort(key=lambda one: KINDS.index(one.kind))
+        found = [replace(one, reason=reasons.get((one.kind, one.leaf), "")) for one in found]
+        for kind, leaf in reasons.keys() - {(one.kind, one.leaf) for one in found}:
+            self._notes.append(f"{leaf or task.id}: {kind} is accepted, but was not found")
+        main = next(iter(self._sweeps.values()), None)
+        return Audit(
+            task=task.id,
+            as_published=as_published,
+            aggregate=task.spec.aggregate,
+            findings=[one for one in found if as_published or not one.reason],
+            accepted=[one for one in found if one.reason and not as_published],
+            warnings=self._notes,
+            honest=[one.name for one in right],
+            leaves=[
+                self._leaf(leaf, [*subjects, *reruns.values()]) for leaf in subjects[-1].results
+            ],
+            unchecked_leaves=[leaf for leaf in task.leaves if leaf not in subjects[-1].results],
+            nothing_score=task.scorer.total(subjects[-1].scores).low,
+            best_honest_score=max((task.scorer.total(x.scores).low for x in right), default=None),
+            survivors=main.survivors() if main else [],
+            unread=main.unread() if main else [],
+            ranking_changes=_ranking_changes(task, subjects),
+        )
+
+    def _mutate(self) -> None:
+        """Each leaf is tried on the best solution for it, and all on one where they can be."""
+        usable = [one for role in _BASES for one in self._subjects if one.role == role]
+        leaves: dict[Subject, list[str]] = defaultdict(list)
+        for leaf in self._task.leaves:
+            base = max(usable, key=lambda one: one.scores.get(leaf, 0), default=None)
+            if base and base.scores.get(leaf):
+                leaves[base].append(leaf)
+        for base in sorted(leaves, key=lambda base: -len(leaves[base])):
+            self._progress(f"mutating what {base.name} wrote")
+            sweep = Sweep(Lab(self._bench, base, leaves[base], self._scratch), self._seconds)
+            self._sweeps |= dict.fromkeys(leaves[base], sweep)
+
+    def _leaf_findings(self, leaf: str, right: list[Subject]) -> Iterator[Finding]:
+        sweep = self._sweeps.get(leaf)
+        self._notes += crashes(leaf, sweep, self._subjects[-1])
+        if sweep:
+            yield from failability(leaf, sweep, self._subjects, self._notes)
+            yield from Vacuity(sweep.lab, leaf, right).findings()
+            yield from brittleness(sweep.lab, leaf)
+            return
+        yield from vacuous_literal(self._task.leaves[leaf])
+        if not right and not self._task.leaves[leaf].fault:
+            remedy = "Add reference/, or a right candidate with an [expect.<name>] table."
+            yield Finding(
+                "untested", leaf, f"no solution passes it, so it was not tested. {remedy}"
+            )
+
+    def _leaf(self, leaf: str, subjects: list[Subject]) -> LeafAudit:
+        sweep = self._sweeps.get(leaf)
+        return LeafAudit(
+            id=leaf,
+            check=self._task.leaves[leaf].section.check,
+            mutants=len(sweep.wrong[leaf]) if sweep else 0,
+            caught=len(sweep.caught(leaf)) if sweep else 0,
+            skipped=len(sweep.skipped[leaf]) if sweep else 0,
+            headroom=headroom(leaf, subjects, sweep),
+        )
+
+
+def _reasons(task: Task) -> dict[tuple[str, str], str]:
+    kinds = [kind for kind in KINDS if kind != "grader_error"]
+    for i, one in enumerate(task.spec.audit.accept):
+        if one.kind not in kinds:
+            problem = f'"{one.kind}" is not a finding that can be accepted'
+            raise in_file(
+                task.file, f"audit.accept[{i}].kind: {problem}. {suggest(one.kind, kinds)}"
+            )
+    return {(one.kind, one.leaf): one.reason for one in task.spec.audit.accept}
+
+
+def _ranking_changes(task: Task, subjects: Sequence[Subject]) -> list[tuple[str, str]]:
+    """Pairs whose order the other rule reverses. One candidate stands for all with its scores."""
+    other = Scorer(task.rubric, "flat" if task.spec.aggregate == "tree" else "tree")
+    names: dict[tuple[float, float], str] = {}
+    for one in subjects:
+        if one.is_candidate:
+            names.setdefault(
+                (task.scorer.total(one.scores).low, other.total(one.scores).low), one.name
+            )
+    return [(names[a], names[b]) for a, b in permutations(names, 2) if a[0] > b[0] and a[1] < b[1]]

@@ -1,0 +1,55 @@
+"""Find leaves that nothing fails, and checks that raise where they should give a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pytest_sciscore.audit import mutants as m
+from pytest_sciscore.audit.model import Finding
+from pytest_sciscore.audit.subjects import Subject, first_line
+from pytest_sciscore.audit.sweep import Sweep
+from pytest_sciscore.checks.common import counted
+
+_REMEDY = "Mend the check, or add a wrong candidate that is expected to fail it."
+
+
+def failability(
+    leaf: str, sweep: Sweep, subjects: Sequence[Subject], notes: list[str]
+) -> Iterator[Finding]:
+    lab, caught = sweep.lab, sweep.caught(leaf)
+    best, reads = lab.subject.scores[leaf], lab.reads[leaf]
+    lower = [one for one in subjects if one.scores.get(leaf, best) < best]
+    # A candidate that crashed fails every leaf, which says nothing of this one.
+    shown = any(
+        one.ran_cleanly or leaf in one.expect.fails for one in lower if one.role != "nothing"
+    )
+    opens_files = any(file.form != "opaque" for file in lab.files(leaf))
+    if not (shown or sweep.can_fail(leaf) or (lower and not reads.looks_inside)):
+        tried = counted(len(sweep.wrong[leaf]), "mutant")
+        if caught or lower:
+            problem = f"of {tried}, only missing or unreadable data fails it, and no wrong value"
+        elif sweep.wrong[leaf]:
+            problem = f"it passes an empty folder, and none of {tried} fails it"
+        else:
+            problem = "it reads nothing of the candidate's, and passes an empty folder"
+        yield Finding("cannot_fail", leaf, f"{problem}. {_REMEDY}")
+    elif reads.looks_inside and any(x.role == "nothing" and x.scores.get(leaf) for x in subjects):
+        message = "an empty folder earns marks on it. Give none where its files are missing."
+        yield Finding("accepts_mistake", leaf, message)
+    elif not shown and opens_files and all(mutant.change in m.LOSSES for mutant in caught):
+        notes.append(f"{leaf}: only a missing or empty file was seen to fail it")
+
+
+def crashes(leaf: str, sweep: Sweep | None, nothing: Subject) -> list[str]:
+    """A candidate with such a flaw would get a grader error, and no grade."""
+    results = {str(one): sweep.lab.trials[leaf][one] for one in sweep.wrong[leaf]} if sweep else {}
+    if sweep:
+        results[nothing.name] = nothing.results[leaf]
+    errors = [(name, result) for name, result in results.items() if result.status == "error"]
+    if not errors:
+        return []
+    name, result = errors[0]
+    count = counted(len(errors), "wrong answer")
+    return [
+        f"{leaf}: a grader error, not a grade, for {count} such as {name}: {first_line(result)}"
+    ]

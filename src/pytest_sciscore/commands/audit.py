@@ -1,0 +1,107 @@
+"""Test a task's rubric with right answers, wrong ones and mutants. Exits with 1 on a finding."""
+
+import argparse
+import shutil
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+
+from pytest_sciscore.audit.auditor import Auditor
+from pytest_sciscore.audit.model import Audit
+from pytest_sciscore.audit.terminal import render
+from pytest_sciscore.grading.judge_process import ClockStoppingRunner
+from pytest_sciscore.report.safe_text import one_line
+from pytest_sciscore.report.store import check_writable, encode, write_atomically
+from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.running import DEFAULT_CACHE, RunnerError, remove_tree
+from pytest_sciscore.task.bench import Bench
+from pytest_sciscore.task.candidates import Candidate, find_candidates
+from pytest_sciscore.task.errors import in_file, suggest
+from pytest_sciscore.task.load import load_task
+from pytest_sciscore.task.model import Task
+
+# pytest keeps the cache beside the nearest of these.
+_PROJECT_FILES = (DEFAULT_CACHE, "pytest.ini", "pytest.toml", "pyproject.toml")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("task", metavar="TASK", type=Path)
+    add("--json", metavar="FILE", type=Path, help="also write the audit as JSON")
+    add("--as-published", action="store_true", help="ignore errata, and accept no finding")
+    add("--candidate", metavar="GLOB", action="append", help="use these alone; repeatable")
+    add("--solutions", metavar="DIR", type=Path, help="where the candidates are")
+    add("--seconds", metavar="S", type=float, default=5.0, help="CPU time for a leaf's mutants (5)")
+    add("--isolation", choices=["auto", "required", "off"], default="auto")
+    add("--fresh", action="store_true", help="ignore cached runs")
+    add("--cache-dir", metavar="DIR", type=Path, help=f"default: the project's {DEFAULT_CACHE}")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.seconds > 0:
+        raise UserError(f"--seconds {args.seconds:g}: give a time above 0, or inf for no limit.")
+    task = load_task(args.task, as_published=args.as_published)
+    candidates = _candidates(task, args.solutions, args.candidate or [])
+    if args.json:
+        check_writable(args.json)
+    audit = _audit(task, candidates, args)
+    if args.json:
+        write_atomically(args.json, msgspec.json.format(encode(audit)) + b"\n")
+    text = "\n".join(render(audit, max(60, shutil.get_terminal_size((100, 0)).columns)))
+    encoding = sys.stdout.encoding or "ascii"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    kinds = {finding.kind for finding in audit.findings}
+    return 3 if "grader_error" in kinds else int(bool(kinds))
+
+
+def _audit(task: Task, candidates: list[Candidate], args: argparse.Namespace) -> Audit:
+    protected = [task.folder, task.solutions, args.solutions, args.json]
+    with ExitStack() as stack:
+        # CI runners end a job with SIGTERM, which must clean up as Ctrl-C does.
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGTERM, earlier)
+        stack.callback(_show_progress, "")
+        try:
+            scratch = Path(tempfile.mkdtemp(prefix="sciscore-")).resolve()
+            stack.callback(remove_tree, scratch)
+            runner = ClockStoppingRunner(
+                scratch,
+                isolation=args.isolation,
+                protected=[path.absolute() for path in protected if path],
+                cache_dir=args.cache_dir or _project(task) / DEFAULT_CACHE,
+                fresh=args.fresh,
+            )
+        except (RunnerError, OSError) as error:
+            raise UserError(str(error).replace("--sciscore-", "--")) from None
+        bench = Bench(task, stack.enter_context(closing(runner)), scratch)
+        auditor = Auditor(bench, scratch, args.seconds, _show_progress)
+        return auditor.audit(candidates, as_published=args.as_published)
+
+
+def _candidates(task: Task, solutions: Path | None, patterns: list[str]) -> list[Candidate]:
+    if solutions and not solutions.is_dir():
+        raise in_file(solutions, "there is no such folder. Correct --solutions.")
+    found = find_candidates(task, solutions and solutions.absolute())
+    chosen: set[str] = set()
+    for pattern in patterns:
+        names = {one.name for one in found if pattern == one.name or fnmatchcase(one.name, pattern)}
+        if not names:
+            remedy = suggest(pattern, [one.name for one in found])
+            raise UserError(f"--candidate {pattern} matches no candidate. {remedy}")
+        chosen |= names
+    return [one for one in found if one.name in chosen or not patterns]
+
+
+def _project(task: Task) -> Path:
+    marked = (f for f in task.folder.parents if any((f / n).exists() for n in _PROJECT_FILES))
+    return next(marked, Path.cwd())
+
+
+def _show_progress(step: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{one_line(step)[:70]}", end="", file=sys.stderr, flush=True)
