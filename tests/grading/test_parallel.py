@@ -61,6 +61,20 @@ def test_a_missing_repeated_or_mismatched_shard_is_reported(shards):
     assert not (shards / "bad.json").exists()
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        ('"interrupted":false', '"interrupted":true', 2),
+        ('"status":"graded","score":1.0', '"status":"error","score":null', 3),
+    ],
+)
+def test_a_merge_does_not_hide_an_incomplete_shard(shards, before, after, code):
+    (shards / "hurt.json").write_text((shards / "3.json").read_text().replace(before, after))
+    assert (
+        sciscore("merge", "1.json", "2.json", "hurt.json", "-o", "m.json", cwd=shards).code == code
+    )
+
+
 def test_a_shard_that_is_dealt_no_candidate_still_reports(shards):
     graded = grade("--sciscore-shard=9/9", cwd=shards)
     assert (graded.code, graded.candidates, graded.results["shard"]["index"]) == (0, {}, 9)

@@ -1,4 +1,7 @@
-"""Join the results of every shard of one grading. Exits with 1 if a gate was missed."""
+"""Join the results of every shard of one grading.
+
+Exits with 1 if a gate was missed, 2 if a shard was interrupted and 3 after a grader error.
+"""
 
 import argparse
 from pathlib import Path
@@ -20,4 +23,11 @@ def run(args: argparse.Namespace) -> int:
     print(printable(f"{args.output}: {count:,} candidates from {len(args.results)} shards"))
     for gate in results.gates:
         print(printable(f"gate {gate.name}: {'passed' if gate.passed else 'missed'}"))
+    if results.interrupted:
+        print("a shard was interrupted. Grade it again, and merge again.")
+        return 2
+    leaves = (leaf for task in results.tasks for one in task.candidates for leaf in one.leaves)
+    if faults := sum(leaf.status == "error" or leaf.lost for leaf in leaves):
+        print(f"leaves that are grader errors or were lost: {faults:,}")
+        return 3
     return 0 if all(gate.passed for gate in results.gates) else 1

@@ -9,6 +9,7 @@ from pytest_sciscore.grading.plan import Plan, TaskPlan, escape
 from pytest_sciscore.report import build
 from pytest_sciscore.report.attempts import read_attempts
 from pytest_sciscore.report.model import (
+    NEVER_REPORTED,
     CandidateResult,
     LeafResult,
     Results,
@@ -37,7 +38,7 @@ class Account:
         result = build.candidate_result(self.task, self.name, self.leaves)
         for leaf in result.leaves:
             if leaf.status == "not_run":
-                leaf.message = "never reported" if leaf.id in self.awaited else "not selected"
+                leaf.message = NEVER_REPORTED if leaf.id in self.awaited else "not selected"
         result.runs = [self.runs[key] for key in sorted(self.runs)]
         result.content_hash, result.notes = self.content_hash, self.notes
         return result

@@ -12,6 +12,8 @@ from pytest_sciscore.rubric.scoring import Rule
 from pytest_sciscore.rubric.tree import Node
 
 SCHEMA = 1
+NEVER_REPORTED = "never reported"
+"""The message of a leaf that was selected and not run."""
 
 Status = Literal["graded", "needs_review", "error", "not_run"]
 Score = Annotated[float, Meta(ge=0, le=1)]
@@ -54,6 +56,10 @@ class LeafResult(Struct, kw_only=True, omit_defaults=True):
     @property
     def fell_short(self) -> bool:
         return self.score is not None and self.score < 1
+
+    @property
+    def lost(self) -> bool:
+        return self.status == "not_run" and self.message == NEVER_REPORTED
 
     @property
     def unexpected(self) -> bool:
