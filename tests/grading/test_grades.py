@@ -68,6 +68,17 @@ def test_a_candidate_can_be_laid_over_another(tmp_path):
     assert (graded.code, graded.scores) == (0, {"part": 0.8, "whole": 1})
 
 
+def test_a_name_or_a_link_borrows_none_of_the_tasks_code(tmp_path):
+    extra = "[expect.part]\nbased_on = 'good'\n[expect.ours]"
+    project(tmp_path, extra=extra, files={"class/part/NOTES.md": ""})
+    for name in ("ours", "theirs"):
+        (tmp_path / "class" / name).symlink_to("../tasks/t/reference")
+    (tmp_path / "class/kept_elsewhere").symlink_to("../solutions/t/good")
+    graded = grade("--sciscore-solutions=class", cwd=tmp_path)
+    assert graded.scores == {"part": 0, "ours": 1, "theirs": 0, "kept_elsewhere": 1}
+    assert "link into the task" in graded.leaf("theirs", "x")["message"]
+
+
 def test_errata_apply_and_are_shown_unless_as_published(tmp_path):
     erratum = 'expected = 3 }\nerratum = { reason = "A misprint.", args = { expected = 2 } }'
     project(tmp_path, task=TASK.replace("expected = 2 }", erratum))

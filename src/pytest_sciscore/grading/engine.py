@@ -47,6 +47,7 @@ class CandidateGrader:
         self._runs_sent = 0
         self._unopened = ""
         try:
+            _refuse_links_into_the_task(candidate, bench.task)
             self.solution = Solution(bench, candidate.unpack(scratch))
         except ArtifactError as error:
             self.solution = Solution(bench, (bench.stage({}),))
@@ -123,6 +124,15 @@ def describe_fault(error: BaseException, who: str) -> str:
         for frame in (theirs[:3] or frames[-2:])
     ]
     return "\n".join([_cut(f"{who} raised {type(error).__name__}: {error}"), *places])
+
+
+def _refuse_links_into_the_task(candidate: Candidate, task: Task) -> None:
+    """A candidate's folder that is a link to the reference would earn full marks."""
+    source = candidate.sources[-1]
+    if candidate.name in task.spec.expect or not source.is_symlink():
+        return
+    if Path(os.path.realpath(source)).is_relative_to(task.folder.resolve()):
+        raise ArtifactError("the candidate is a link into the task's folder. Hand in real files.")
 
 
 def _result(task: Task, leaf: Leaf, verdict: Verdict) -> LeafResult:

@@ -52,14 +52,13 @@ def find_candidates(task: Task, solutions: Path | None = None) -> list[Candidate
     candidates, wanted = [], _named_folders(task)
     for name, source in sorted(found.items()):
         expect = task.spec.expect.get(name)
-        if expect is None or not expect.based_on:
-            candidates.append(Candidate(name, (source,), wanted))
-            continue
-        base = found.get(expect.based_on) or _sources(task.solutions, task).get(expect.based_on)
-        if base is None:
-            problem = f'there is no candidate "{expect.based_on}" beside {name}. Copy it there.'
+        based_on = expect.based_on if expect else ""
+        if based_on and based_on not in found and folder == task.solutions:
+            problem = f'there is no candidate "{based_on}" beside {name}. Copy it there.'
             raise in_file(task.file, f"{join('expect', name)}.based_on: {problem}")
-        candidates.append(Candidate(name, (base, source), wanted))
+        # In another folder, a candidate that merely has this name gets none of the task's code.
+        sources = (found[based_on], source) if based_on in found else (source,)
+        candidates.append(Candidate(name, sources, wanted))
     return candidates
 
 
