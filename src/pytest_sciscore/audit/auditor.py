@@ -103,7 +103,7 @@ class Auditor:
         self._notes += crashes(leaf, sweep, self._subjects[-1])
         if sweep:
             yield from failability(leaf, sweep, self._subjects, self._notes)
-            yield from Vacuity(sweep.lab, leaf, right).findings()
+            yield from Vacuity(sweep.lab, leaf, right).findings(self._seconds)
             yield from brittleness(sweep.lab, leaf)
             return
         yield from vacuous_literal(self._task.leaves[leaf])

@@ -47,13 +47,17 @@ class Vacuity:
         passing = [one.results[leaf] for one in (lab.subject, *right) if one.scores.get(leaf)]
         self._honest = _worst(*passing)
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, seconds: float) -> Iterator[Finding]:
         lab, leaf = self._lab, self._leaf
-        for change in (m.ZEROS, m.CONSTANT, m.NAN):
-            for mutant in [one for one in lab.trials[leaf] if one.change == change]:
-                if lab.passes(leaf, mutant) and (message := self._judge(mutant)):
-                    yield Finding("vacuous_tolerance", leaf, message)
-                    return
+        changes, deadline = (m.ZEROS, m.CONSTANT, m.NAN), lab.spent[leaf] + seconds
+        passed = [one for one in lab.trials[leaf] if one.change in changes and lab.passes(leaf, one)]
+        # Those that moved a measurement come first, since there may not be time for all.
+        for mutant in sorted(passed, key=lambda one: _worst(lab.trials[leaf][one]) == self._base):
+            if message := self._judge(mutant):
+                yield Finding("vacuous_tolerance", leaf, message)
+                return
+            if lab.spent[leaf] > deadline:
+                return
 
     def _judge(self, mutant: Mutant) -> str:
         lab, leaf = self._lab, self._leaf
@@ -133,7 +137,10 @@ class Vacuity:
         lab, leaf, width = self._lab, self._leaf, 0.0
         changed = mutant.changes(lab.document(leaf, mutant.file))[mutant.field or ""]
         for at in _ends(mutant, values):
-            far, gap = self._far(mutant, values, at), float(abs(values[at] - changed[at]))
+            gap = float(abs(values[at] - changed[at]))
+            # A wider range has no centre that floats can show, and is only a guard against
+            # overflow. Beside a tiny value, such as a physical constant, a range of 1 counts.
+            far = mutant.to(m.MOVED, max(gap / _RESOLUTION, 1.0), at)
             result = lab.trial(leaf, far)
             if not (gap and result) or any(one.distance > 1 for one in result.measurements):
                 return 0.0
@@ -150,10 +157,6 @@ class Vacuity:
         if not lab.fails(leaf, far._replace(by=sign * high)):
             return 0.0
         if not lab.passes(leaf, far._replace(by=sign * low)):
-            return 0.0
-        # So wide a range has no centre that floats can show. It is a guard against overflow,
-        # unless the value is tiny, as physical constants are.
-        if gap > _RESOLUTION and lab.passes(leaf, far._replace(by=sign * gap / _RESOLUTION)):
             return 0.0
         while high - low > 0.05 * gap and low < (middle := low * math.sqrt(high / low)) < high:
             passes = lab.passes(leaf, far._replace(by=sign * middle))

@@ -40,10 +40,10 @@ def _column(values: Values) -> Any:
         return pa.array(list(map(str, values)), pa.string())
     if are_whole(values) and (np.abs(values) < 2**53).all():
         return pa.array(values.astype(np.int64))
-    return pa.array(values)
+    return pa.array(values).cast(pa.string())
 
 
 def _write(table: Any) -> bytes:
     out = io.BytesIO()
-    pyarrow.csv.write_csv(table, out)
+    pyarrow.csv.write_csv(table, out, pyarrow.csv.WriteOptions(batch_size=16384))
     return out.getvalue()
