@@ -54,7 +54,7 @@ def test_the_smallest_document_renders(cli, tmp_path, kind):
     (tmp_path / "r.json").write_text(MINIMAL)
     code, out = cli("report", tmp_path / "r.json", "--format", kind)
     assert code == 0
-    assert "70" in out or "0.7" in out
+    assert ("0.7" if kind not in ("feedback", "gradescope") else "70") in out
 
 
 @pytest.mark.parametrize("kind", FORMATS)

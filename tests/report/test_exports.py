@@ -99,7 +99,7 @@ def test_what_github_would_link_or_typeset_is_code(text):
 def test_markdown_has_gates_ranking_and_reasons(course):
     text = markdown(load_results(course))
     assert text.startswith("**Gate MISSED:** fail-under 0.5")
-    assert "| 2 | rough | 0.57 | yes | 2.2 | Euler |" in text
+    assert "| 2 | rough | 0.57 | yes | 2.2 |" in text
     assert "got 0.05, want 52.8194" in text
     assert "**erratum:** period: The published tolerance" in text
 
@@ -186,10 +186,8 @@ def test_gradescope_may_await_a_review(cli, saved):
     assert "NOT FINAL" in results["output"]
 
 
-def test_harbor_gets_a_flat_object_of_numbers(course, cli):
-    reward = exported(cli, course, "harbor", "rough")
-    assert reward == {"reward": pytest.approx(6.25 / 11), "strict_success": 1}
-    assert {type(value) for value in reward.values()} == {float, int}
+def test_harbor_gets_the_score_as_its_reward(course, cli):
+    assert exported(cli, course, "harbor", "rough") == {"reward": pytest.approx(6.25 / 11)}
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,17 @@ def test_a_metric_ranks_only_those_with_strict_success():
         assert list(map("".join, re.findall(r"^  ([\d-])  (\w) ", text, re.M))) == order.split()
 
 
+def test_a_wide_ranking_cuts_no_name_title_or_number():
+    metrics = {"mean_max_error": 1.321e-14, "probe_error": 0.01829, "largest_error": 0.01009}
+    fields = {"metrics": metrics, "facts": {"method": "simple update (quimb)"}}
+    one = candidate("quimb_simple_update", runs=[RunResult(name="m", seconds=10.2)], **fields)
+    rank = Ranking(metric="mean_max_error", show=["probe_error", "largest_error", "method"])
+    text = terminal(document(one, candidate("late", {"frequency": 0}), rank=rank))
+    assert "…" not in text
+    assert re.search(r"quimb_simple_update +1.00 +1.321e-14 +0.01829 +0.01009 +10.2 s\n", text)
+    assert re.search(r"quimb_simple_update +simple update \(quimb\)\n", text)
+
+
 def test_a_crowd_is_summed_up():
     text = terminal(crowd(500, 3), ascii_only=True)
     assert "485 candidates scoring 0.50 to 0.83 left out" in text

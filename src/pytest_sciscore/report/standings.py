@@ -53,7 +53,7 @@ def ranked_by(task: TaskResult) -> str:
 
 
 def ranking_columns(task: TaskResult, order: Sequence[Standing]) -> list[Column]:
-    """Rank, name, score and strict success, then whatever else this task has to show."""
+    """Rank, name and score, then whatever else this task has to show, with texts last."""
     rubric, cohort = rubric_of(task), [one.candidate for one in order]
     names, scores = [one.name for one in cohort], [one.score for one in cohort]
     digits = digits_for(scores)
@@ -62,15 +62,19 @@ def ranking_columns(task: TaskResult, order: Sequence[Standing]) -> list[Column]
         Column("#", [one.rank for one in order], [str(one.rank or "-") for one in order]),
         Column("candidate", names, names, numeric=False),
         Column("score", scores, [score_text(one.score, one.score_max, digits) for one in cohort]),
-        Column("strict", strict, strict, numeric=False),
     ]
+    # Under a metric, having a rank usually says the same.
+    if task.rank is None or strict != [YES_NO[one.rank is not None] for one in order]:
+        columns.append(Column("strict", strict, strict, numeric=False))
+    shown = []
     for name in dict.fromkeys([task.rank.metric, *task.rank.show] if task.rank else []):
         values = [one.metrics.get(name, one.facts.get(name)) for one in cohort]
         numeric = not any(isinstance(value, str) for value in values)
-        columns.append(Column(name, values, [value_text(value) for value in values], numeric))
+        shown.append(Column(name, values, [value_text(value) for value in values], numeric))
     times = [runtime(one) for one in cohort]
     if any(time is not None for time in times):
-        columns.append(Column("time", times, [seconds_text(time) for time in times]))
+        shown.append(Column("time", times, [seconds_text(time) for time in times]))
+    columns += sorted(shown, key=lambda column: not column.numeric)
     if task.rank is None and any(one.labels for one in cohort):
         labels = [", ".join(one.labels) or None for one in cohort]
         firsts = [_first_and_count(one.labels) for one in cohort]

@@ -48,14 +48,12 @@ def gradescope(task: TaskResult, candidate: CandidateResult) -> dict[str, Any]:
 
 
 def harbor(task: TaskResult, candidate: CandidateResult) -> dict[str, float]:
-    """`reward.json`. It has no metrics: Harbor averages an absent one as zero, the best error."""
+    """`reward.json`. It has one key: some versions of Harbor refuse to average more."""
     _refuse(task, candidate, *_REMEDIES)
     view = disclose(task, candidate)
     if not view.final:
         raise NotFinalError(f"the score of {candidate.name} is an interval. Grade it again.")
-    if view.strict_success is None:
-        return {"reward": view.score}
-    return {"reward": view.score, "strict_success": int(view.strict_success)}
+    return {"reward": view.score}
 
 
 def _refuse(task: TaskResult, candidate: CandidateResult, *statuses: str) -> None:

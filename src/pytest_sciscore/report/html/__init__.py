@@ -25,12 +25,12 @@ from pytest_sciscore.report.wording import RULES
 __all__ = ["render_html"]
 
 _STYLES = ("page.css", "cohort.css", "candidate.css")
-_SCRIPTS = ("dom", "axes", "plot", "evidence", "candidate", "ranking", "heatmap", "main")
+_SCRIPTS = "dom axes plot tradeoff evidence candidate ranking heatmap main"
 
 
 def render_html(results: Results) -> str:
     style = "\n".join(map(_asset, _STYLES))
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
     data = [task_data(task) for task in results.tasks]
     environment = jinja2.Environment(
         autoescape=True,

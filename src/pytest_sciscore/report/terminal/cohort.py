@@ -10,6 +10,7 @@ from pytest_sciscore.report.model import TaskResult
 from pytest_sciscore.report.standings import Standing, ranked_by, ranking_columns
 from pytest_sciscore.report.statistics import Tally, tally_remarks, tally_table
 from pytest_sciscore.report.terminal.screen import Line, Screen
+from pytest_sciscore.report.terminal.table import table
 from pytest_sciscore.report.wording import count, score_text
 
 MOST_CANDIDATES = 30
@@ -24,14 +25,14 @@ def is_crowd(screen: Screen, order: Sequence[Standing]) -> bool:
 def ranking(screen: Screen, task: TaskResult, order: Sequence[Standing]) -> Iterator[Line]:
     crowd = is_crowd(screen, order)
     shown = order[:LEADERS_OF_A_CROWD] if crowd else order
-    table = ranking_columns(task, shown)
+    ranked = ranking_columns(task, shown)
     yield from screen.heading(f"Ranking by {ranked_by(task)}")
-    rows = [[(column.title, "light") for column in table]]
+    rows = [[(column.title, "light") for column in ranked]]
     rows += [
-        [(column.texts[row], "bold" * (column.title == "score")) for column in table]
+        [(column.texts[row], "bold" * (column.title == "score")) for column in ranked]
         for row in range(len(shown))
     ]
-    yield from screen.table(rows, "".join(">" if column.numeric else "<" for column in table))
+    yield from table(screen, rows, "".join(">" if column.numeric else "<" for column in ranked))
     if rest := [one.candidate.score for one in order[len(shown) :]]:
         span = f"{score_text(min(rest))} to {score_text(max(rest))}"
         yield from screen.left_out(f"{count(len(rest), 'candidate')} scoring {span}")
@@ -47,7 +48,7 @@ def groups(screen: Screen, tallies: Sequence[Tally]) -> Iterator[Line]:
     header, *rows = tally_table(shown)
     yield from screen.heading("By agent and model")
     cells = [[(text, "light") for text in header], *([(text, "") for text in row] for row in rows)]
-    yield from screen.table(cells, "<".ljust(len(header), ">"))
+    yield from table(screen, cells, "<".ljust(len(header), ">"))
     if len(shown) < len(tallies):
         yield from screen.left_out(count(len(tallies) - len(shown), "group"))
     for remark in tally_remarks(shown, screen.most(4)):

@@ -61,7 +61,7 @@ def _title(screen: Screen, group: Shortfall, *, name_them: bool) -> Iterator[Lin
         names = [screen.name(name, 200) for name in screen.first(group.candidates, 5)]
         names += group.candidates[len(names) :]  # Counted, but never printed.
         many = f"{count(len(names), 'candidate')}: " if len(names) > 4 else ""
-        title += f"  {many}{some(names, screen.most(3))}"
+        title += f"  {many}{some(names, screen.most(1 if many else 3))}"
     lead = [("  ", ""), screen.mark(mark(leaf)), (" ", "")]
     yield from screen.paragraph(title, "bold", lead=lead, limit=3)
 

@@ -10,6 +10,7 @@ from pytest_sciscore.report.safe_text import columns
 from pytest_sciscore.report.standings import Standing
 from pytest_sciscore.report.terminal.cohort import MOST_CANDIDATES, is_crowd
 from pytest_sciscore.report.terminal.screen import Line, Screen, Span, pad
+from pytest_sciscore.report.terminal.table import table
 from pytest_sciscore.report.wording import count, points_text
 from pytest_sciscore.rubric.tree import Node
 
@@ -105,6 +106,6 @@ def _key(
         texts = (str(number), name, points, f"{full[node.id]}/{len(everyone)}")
         rows.append([(text, "") for text in texts])
     descriptions = ["", *(node.description for _, node in leaves)]
-    for line, description in zip(screen.table(rows, "><>>"), descriptions, strict=False):
+    for line, description in zip(table(screen, rows, "><>>"), descriptions, strict=False):
         room = screen.width - sum(columns(text) for text, _ in line) - 2
         yield [*line, ("  " + (screen.phrase(description, room) if room > 7 else ""), "light")]

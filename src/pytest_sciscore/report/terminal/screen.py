@@ -98,40 +98,6 @@ class Screen:
         yield []
         yield [(f"{dash * 2} {title} {dash * (self.width - columns(title) - 4)}", "bold")]
 
-    def table(self, rows: Sequence[Sequence[Span]], align: str) -> Iterator[Line]:
-        """Rows under the first, their header. `align` has `<` or `>` for each column.
-
-        Text columns give way, widest first, until the table fits. Numbers are never cut.
-        """
-        cells = [[(self.name(text, 200), style) for text, style in row] for row in rows]
-        widths = [max(columns(text) for text, _ in column) for column in zip(*cells, strict=True)]
-        floors = [
-            min(width, 8) if side == "<" else max(6, *(columns(row[i][0]) for row in cells[1:]))
-            for i, (width, side) in enumerate(zip(widths, align, strict=True))
-        ]
-        for _ in range(sum(widths) + 2 * len(widths) - self.width):
-            loose = [i for i, width in enumerate(widths) if width > floors[i]]
-            if loose:
-                widths[max(loose, key=lambda i: (widths[i], i))] -= 1
-        for number, part in enumerate(self._parts_that_fit(widths, align.find("<"))):
-            if number:
-                yield []
-            for row in cells:
-                yield [self._cell(row[i], widths[i], align[i]) for i in part]
-
-    def _parts_that_fit(self, widths: list[int], key: int) -> list[list[int]]:
-        """Columns that still do not fit go in a further table, under the same names."""
-        parts: list[list[int]] = [[]]
-        for index, width in enumerate(widths):
-            if index > key + 1 and sum(widths[i] + 2 for i in parts[-1]) + width + 2 > self.width:
-                parts.append(list(range(key + 1)))
-            parts[-1].append(index)
-        return parts
-
-    def _cell(self, cell: Span, width: int, side: str) -> Span:
-        text = safe_text.clip_middle(cell[0], width, self.ellipsis)
-        return "  " + pad(text, width, side), cell[1]
-
 
 def pad(text: str, width: int, side: str = "<") -> str:
     gap = " " * (width - columns(text))

@@ -38,7 +38,7 @@ function gauge([what, error, tolerance, got, want]) {
     : [numberText(error)];
   if (tolerance != null) words.push(`${paired ? "tolerance" : "limit"} ${numberText(tolerance, 3)}`);
   const outside = error == null || error > tolerance;
-  if (outside && error != null && tolerance > 0) {
+  if (outside && error != null && tolerance > 0 && error / tolerance < Infinity) {
     words.push(`${numberText(error / tolerance, 3)} times the ${paired ? "tolerance" : "limit"}`);
   }
   const caption = html("figcaption", {}, html("b", {}, what), html("span", {}, words.join(" · ")));
@@ -46,8 +46,9 @@ function gauge([what, error, tolerance, got, want]) {
 
   const offset = paired && got < want ? -error : error;
   const floor = paired ? -tolerance : Math.min(0, offset, tolerance);
-  const reach = Math.max(Math.abs(offset), Math.abs(tolerance) * 1.5) || 1;
-  const { at } = scale([paired || floor < 0 ? -reach : 0, reach], false, 8, FIGURE.width - 8);
+  const reach = Math.max(Math.abs(offset), Math.abs(tolerance)) || 1;
+  const zero = paired || floor < 0 ? FIGURE.width / 2 : 20;
+  const at = (value) => zero + (value / reach) * (FIGURE.width - 40 - zero);
   const [start, end] = [at(floor), at(tolerance)];
   const label = (x, y, text) => svg("text", { x, y, "text-anchor": "middle" }, text);
   const picture = svg(

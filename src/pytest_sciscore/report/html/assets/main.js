@@ -29,9 +29,16 @@ function taskView(article, task) {
     rank(candidate);
     heatMap.setChosen(candidate, node);
     const reveal = showCandidate(panel, task, candidate);
-    const row = node && reveal(node);
-    if (row?.getBoundingClientRect().bottom > innerHeight) panel.scrollTop = row.offsetTop - 48;
-    return row?.firstChild ?? panel;
+    if (!node) {
+      // Unasked, the first shortfall is the most use, and failing that a picture.
+      const first = (test) => task.leaves.find((leaf) => test(task.result(candidate, leaf)));
+      const telling = first((result) => result.kind !== "full") ?? first((result) => result.plots);
+      if (telling) reveal(telling);
+      return panel;
+    }
+    const row = reveal(node);
+    if (row.getBoundingClientRect().bottom > innerHeight) panel.scrollTop = row.offsetTop - 48;
+    return row.firstChild;
   }
 
   function choose(candidate, node) {

@@ -1,7 +1,6 @@
-// The plots that checks attach, and the ranking's metric against runtime.
+// The plots that checks attach.
 
 const COLOURS = 6;
-const MOST_LABELS = 15;
 
 function plotFigure(task, plot) {
   let drawn = 0;
@@ -111,53 +110,4 @@ function numbersTable(plot, series) {
   );
   const header = row("th", ["series", plot.x.label || "x", plot.y.label || "y", "low", "high"]);
   return html("div", { class: "scroll", tabindex: 0 }, html("table", { class: "figures" }, header, rows));
-}
-
-function tradeoffFigure(task, choose) {
-  const { metric, points } = task.tradeoff;
-  const across = fittedAxis("runtime (s)", points.map((point) => point[1]));
-  const up = fittedAxis(metric, points.map((point) => point[2]));
-  const { picture, x, y } = frame(`${metric} against runtime`, across, across.values, up, up.values);
-  const taken = [];
-  const dots = points.map(([row, seconds, value], i) => {
-    const candidate = task.candidates[row];
-    const at = [x(across.values[i]), y(up.values[i])];
-    return svg(
-      "g",
-      { class: "series tone-0 dot", onclick: () => choose(candidate) },
-      svg("title", {}, `${candidate.name}: ${numberText(value)} in ${numberText(seconds, 3)} s`),
-      markers([at], 0, candidate.rank ? "marker" : "marker hollow"),
-      row < MOST_LABELS && pointLabel(candidate.name, at, taken),
-    );
-  });
-  const unranked = points.some(([row]) => !task.candidates[row].rank);
-  const remarks = [unranked && "○ not ranked", across.remark, up.remark].filter(Boolean);
-  const legend = html("p", { class: "legend" }, remarks.map((text) => html("span", {}, text)));
-  return html("figure", {}, fill(picture, {}, dots), legend);
-}
-
-/** Logarithmic where the values span decades. An exact zero then goes a decade below the rest. */
-function fittedAxis(label, values) {
-  const least = Math.min(...values.filter((value) => value !== 0));
-  if (!(least > 0 && Math.max(...values) > 30 * least)) return { label, log: false, values };
-  const remark = values.includes(0) && `${label} of 0 is drawn at ${numberText(least / 10, 2)}`;
-  return { label, log: true, values: values.map((value) => value || least / 10), remark };
-}
-
-/** A name beside its point, or nothing if it would cover another. */
-function pointLabel(name, [x, y], taken) {
-  const text = name.length > 24 ? `${name.slice(0, 23)}…` : name;
-  const width = 6 * text.length;
-  const spots = [0, -11, 11].flatMap((dy) => [[x + 8, y + 4 + dy], [x - 8 - width, y + 4 + dy]]);
-  const free = ([left, base]) =>
-    left > FIGURE.left &&
-    left + width < FIGURE.width &&
-    base > FIGURE.top &&
-    base < FIGURE.height - FIGURE.bottom &&
-    taken.every(([start, end, other]) => left > end || left + width < start || Math.abs(base - other) >= 11);
-  const spot = spots.find(free);
-  if (!spot) return null;
-  taken.push([spot[0], spot[0] + width, spot[1]]);
-  const side = spot[0] > x ? { x: spot[0] } : { x: spot[0] + width, "text-anchor": "end" };
-  return svg("text", { ...side, y: spot[1] }, text);
 }

@@ -22,8 +22,9 @@ function rankingView(card, task, choose, onRows) {
   let chosen = null;
 
   const cellClass = (column) => (column === SCORE ? "score" : task.columns[column].numeric ? "number" : "text");
+  const breakable = (title) => title.split(/(?<=_)/).map((part, i) => [i > 0 && html("wbr"), part]);
   const headers = task.columns.map(({ title }, column) =>
-    html("th", { scope: "col", class: cellClass(column) }, button(title, () => sortBy(column))),
+    html("th", { scope: "col", class: cellClass(column) }, button(breakable(title), () => sortBy(column), { "aria-label": title })),
   );
 
   function sortBy(column) {
@@ -45,7 +46,7 @@ function rankingView(card, task, choose, onRows) {
     const text = candidate.texts[column];
     if (column === NAME) return html("th", { scope: "row" }, html("button", { type: "button", title: text }, text));
     const title = candidate.values[column];
-    const content = html("span", { title }, column === SCORE && scoreBar(candidate.bounds), text);
+    const content = html("span", { title }, column === SCORE && !task.tradeoff && scoreBar(candidate.bounds), text);
     return html("td", { class: cellClass(column) }, content);
   }
 

@@ -1,0 +1,73 @@
+"""The examples of docs/exports.md and docs/reports.md, run as their users would run them."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, grade, run, write
+
+EXAMPLES = ROOT / "docs/examples"
+TASK = """
+[leaves.there]
+critical = true
+check = "file_exists"
+args = { file = "answer.json" }
+
+[leaves.energy]
+weight = 3
+hidden = true
+check = "json_value"
+args = { file = "answer.json", path = "energy", expected = 147.361 }
+"""
+
+
+def shell(script, root, **env):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return run(["sh", "-ec", script], root, {"PATH": path, "TMPDIR": str(root)} | env)
+
+
+def test_gradescope(tmp_path):
+    write(tmp_path, {"source/task/task.toml": TASK, "submission/answer.json": '{"energy": 1}'})
+    done = shell((EXAMPLES / "run_autograder").read_text(), tmp_path)
+    assert done.code == 0, done.out
+    text = (tmp_path / "results/results.json").read_text()
+    assert json.loads(text)["score"] == 25
+    assert "147" not in text
+
+
+@pytest.mark.parametrize(("extra", "rewards"), [("", [{"reward": 0.25}]), ("[leaves.essay]", [])])
+def test_harbor(tmp_path, extra, rewards):
+    planted = {"logs/verifier/reward.json": '{"reward": 1}', "logs/verifier/reward.txt": "1"}
+    write(tmp_path, {"tests/task/task.toml": TASK + extra, "app/answer.json": "{}", **planted})
+    script = (EXAMPLES / "harbor-test.sh").read_text()
+    done = shell(re.sub(r" /(?=app|tests|logs)", f" {tmp_path}/", script), tmp_path)
+    found = [json.loads(path.read_text()) for path in (tmp_path / "logs/verifier").iterdir()]
+    assert found == rewards, done.out
+
+
+@pytest.mark.parametrize(
+    ("file", "code", "gate"), [("answer", 0, "passed"), ("other", 1, "MISSED")]
+)
+def test_github_actions(tmp_path, file, code, gate):
+    write(tmp_path, {"tasks/t/task.toml": TASK, f"solutions/t/ours/{file}.json": "{}"})
+    workflow = (EXAMPLES / "github-actions.yml").read_text()
+    steps = re.findall(r"run: ((?:pytest|sciscore) .*)", workflow)
+    codes = [shell(step, tmp_path, GITHUB_STEP_SUMMARY="summary.md").code for step in steps]
+    assert codes == [code, 0]
+    assert (tmp_path / "summary.md").read_text().startswith(f"**Gate {gate}:** require critical")
+    assert (tmp_path / "report.html").exists()
+
+
+def test_the_check_that_draws(tmp_path):
+    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reports.md").read_text(), re.S)
+    files = {
+        "tasks/t/task.toml": '[leaves.drift]\ncheck = "energy_drift"',
+        "tasks/t/checks.py": source,
+        "solutions/t/a/trace.csv": "t,energy\n0,1\n1,1.5",
+    }
+    leaf = grade(cwd=write(tmp_path, files)).leaf("a", "drift")
+    wanted, got = leaf["plots"][0]["series"]
+    assert (leaf["score"], wanted["high"], got["y"]) == (0, [1.001, 1.001], [1, 1.5])
