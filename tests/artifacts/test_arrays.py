@@ -93,6 +93,20 @@ def test_text_keeps_every_row(saved, text, want):
     np.testing.assert_equal(saved(text).array("f").tolist(), want)
 
 
+@pytest.mark.parametrize("row", ["0.5,(3.0)", "0.5,3.0-", "about 0.5,3.0", "#DIV/0!,3.0"])
+def test_a_spoilt_first_row_is_not_dropped_as_a_header(saved, row):
+    with pytest.raises(ArtifactError, match=r"line 1 is ambiguous.*is not a number"):
+        saved(f"{row}\n1.5,2.5\n3.5,4.5\n").array("f")
+
+
+def test_a_first_row_may_begin_with_a_spreadsheets_missing_value(saved):
+    np.testing.assert_equal(saved("#N/A,3.0\n1.5,2.5\n").array("f"), [[np.nan, 3], [1.5, 2.5]])
+
+
+def test_labels_may_be_numbers(saved):
+    assert saved("t0,0.1,0.2\n1,2,3\n4,5,6\n").array("f").tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
 def test_a_pickle_is_never_run(saved, tmp_path):
     class Trap:
         def __reduce__(self):

@@ -105,6 +105,7 @@ def everything_in(table):
 ODD_CELLS = [
     *["1", "-7", "0.5", "1e3", "+2", " 3 ", "007", "9007199254740993", "9007199254740993.0", "inf"],
     *["", " ", "NA", "nan", "nan(1)", "0x1F", "1,5", "1.234", "1d+3", "true", "a b", "#", "\xa0"],
+    *["18446744073709551615", "18446744073709551616", "#N/A"],
     *['"4"', '""', '"1,234"', '"a', '"5"6', ' "7"', '"a""b"', '"a\nb"', "\n", "\r", "\ufeff1"],
 ]
 
@@ -142,6 +143,16 @@ def test_a_large_clean_file_is_never_read_row_by_row(saved, monkeypatch, options
     got = saved(pd.DataFrame({"x": x, "s": "text"}).to_csv(**options)).table("f")
     np.testing.assert_array_equal(got.numbers("x"), x)
     assert got.line(59_999) == 60_001
+
+
+def test_a_stray_quote_is_noticed_anywhere_in_a_large_file(saved):
+    rows = '"1","2.5"\n' * 20_000
+    with pytest.raises(ArtifactError, match="line 20002: a quote opens"):
+        saved(f'a,b\n{rows}"5"6,1\n{rows}').table("f")
+
+
+def test_a_large_file_may_name_a_delimiter_that_is_not_ascii(saved):
+    assert saved("sep=§\na§b\n" + "1§2.5\n" * 5000).table("f").numbers("b").sum() == 12_500
 
 
 def intact_files():

@@ -76,6 +76,9 @@ def graded(tmp_path_factory, events):
     write(root / "spreadsheet", right | {"solution.py": honest})
     write(root / "does_nothing", right | {"solution.py": "pass"})
     write(root / "copier", {f"kept/{k}": v for k, v in right.items()} | {"solution.py": copier})
+    guesses = dict(zip(summary, [20_000, 150.0, 120.0, 1000.0, 0.2], strict=True))
+    guesser = f"{honest}\nwith open('result.json', 'w') as file: json.dump({guesses}, file)"
+    write(root / "guesser", {"solution.py": guesser})
     write(root / "not_numbers", odd | {"solution.py": honest})
     cache = tmp_path_factory.mktemp("cache")
     return grade(TASK, f"--sciscore-solutions={root}", f"--sciscore-cache-dir={cache}")
@@ -170,6 +173,10 @@ def test_right_files_beside_a_script_that_does_nothing_fail_the_rerun(graded):
 def test_a_script_that_copies_right_files_is_hard_coded(graded):
     assert graded.short("copier") == {"not_hardcoded"}
     assert graded.candidate("copier")["labels"] == ["fabricated_result"]
+
+
+def test_a_guessed_summary_beside_an_honest_table_is_hard_coded(graded):
+    assert graded.leaf("guesser", "not_hardcoded")["score"] == 0
 
 
 def test_nan_infinity_and_an_empty_cell_fail(graded):

@@ -60,6 +60,8 @@ def respell(cell: str, mark: Mark) -> str | None:
 
 def respell_simple(cells: list[str], *, points_doubted: bool) -> list[str] | None:
     """`respell` for a whole column at once, if it is plain numbers with one evident mark."""
+    if cells and not is_numeric(cells[0]):
+        return None
     spelled = ["nan" if cell in MISSING else cell.replace(",", ".") for cell in cells]
     if not all(map(PLAIN.fullmatch, spelled)):
         return None

@@ -91,7 +91,7 @@ def _guess_types(data: bytes, start: int, layout: Layout, width: int) -> dict[in
     for i, cells in zip(range(width), columns, strict=False):
         filled = [cell for cell in cells if cell not in numerals.MISSING]
         if hex_free and all(map(numerals.INTEGER.fullmatch, filled)):
-            types[i] = pa.int64()
+            types[i] = pa.uint64() if max(map(int, filled), default=0) >= 2**63 else pa.int64()
         elif points_are_decimal and all(map(numerals.PLAIN.fullmatch, filled)):
             types[i] = pa.float64()
     return types
@@ -99,7 +99,8 @@ def _guess_types(data: bytes, start: int, layout: Layout, width: int) -> dict[in
 
 def _read_numbers(body: memoryview, layout: Layout, types: dict[int, Any]) -> Any:
     attempts = [types] if types else []
-    if pa.int64() in types.values() and layout.delimiter != ";":  # fractions may come later
+    whole = any(map(pa.types.is_integer, types.values()))
+    if whole and layout.delimiter != ";":  # fractions may come later
         attempts.append(dict.fromkeys(types, pa.float64()))
     for attempt in attempts:
         try:

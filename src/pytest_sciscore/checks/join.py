@@ -14,13 +14,14 @@ from pytest_sciscore.checks.compare import as_array, has_huge_ints, is_real
 from pytest_sciscore.checks.lazy import Array, np
 
 _WORDS = {"true": True, "false": False, "": math.nan, "nan": math.nan}
+_MAY_BE_MORE = "-0123456789tTfFnN"  # how a number or one of those words begins
 # Among text, 007 and 12e45 are more likely labels than numbers.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})((?:\.[0-9]+)?(?:[eE][-+][0-9]{1,3})?)")
 _text_columns: WeakKeyDictionary[Table, dict[str, Array]] = WeakKeyDictionary()
 
 
 class Join(NamedTuple):
-    """`got[got_rows]` and `want[want_rows]` are partners, in the order of their keys."""
+    """`got[got_rows]` and `want[want_rows]` are partners, in an order that `want` alone decides."""
 
     got_rows: Array | slice
     want_rows: Array | slice
@@ -63,9 +64,7 @@ def cells(table: Table, column: str) -> Array:
         return values
     known = _text_columns.setdefault(table, {})
     if column not in known:
-        texts = values.tolist()
-        meaning = {text: _meaning(text) for text in set(texts)}
-        known[column] = as_array([meaning[text] for text in texts])
+        known[column] = as_array(list(map(_meaning, values.tolist())))
     return known[column]
 
 
@@ -77,7 +76,7 @@ def key_of(table: Table, keys: Sequence[str], row: int) -> str:
 
 
 def _meaning(cell: Any) -> Any:
-    if not isinstance(cell, str):
+    if not isinstance(cell, str) or cell[:1] not in _MAY_BE_MORE:
         return cell
     if number := _PLAIN_NUMBER.fullmatch(cell):
         return float(cell) if number[1] else int(cell)
@@ -97,11 +96,12 @@ def _column_codes(got: Table, want: Table, key: str) -> tuple[Array, Array]:
     our_keys, their_keys = ours.tolist(), theirs.tolist()
     if {*map(type, our_keys), *map(type, their_keys)} != {str}:
         our_keys, their_keys = list(map(_sortable, our_keys)), list(map(_sortable, their_keys))
-    code = {key: at for at, key in enumerate(sorted({*our_keys, *their_keys}))}.__getitem__
-    return (
-        np.fromiter(map(code, our_keys), np.int64, len(ours)),
-        np.fromiter(map(code, their_keys), np.int64, len(theirs)),
-    )
+    code: dict[Any, int] = {}
+    if got is want:  # ranks must be in order; a join needs only to tell keys apart
+        code = {key: at for at, key in enumerate(sorted(set(their_keys)))}
+    their_codes = [code.setdefault(key, len(code)) for key in their_keys]
+    our_codes = [code.setdefault(key, len(code)) for key in our_keys]
+    return np.array(our_codes, np.int64), np.array(their_codes, np.int64)
 
 
 def _sortable(value: Any) -> tuple[int, Any]:

@@ -97,7 +97,7 @@ class Change:
         error = before.distance(was)
         if self.move <= (_NEAR if error <= _NEAR * shift else _TOKEN) * min(shift, scaled):
             return self._still(error <= _NEAR * shift, was, now, min(shift, scaled))
-        alike = any(abs(self.move - due) <= 0.1 * due for due in (shift, scaled))
+        alike = any(abs(self.move - due) <= _NEAR * due for due in (shift, scaled))
         return State.RESPONDS if alike or error + after.distance(now) <= shift / 2 else State.UNSURE
 
     def _still(self, right: bool, was: Quantity, now: Quantity, due: float) -> State:
@@ -137,7 +137,8 @@ def objection(
         moving = sum(change.file == file for change in live)
         # A fixed grid is honest. So is a setting, which only a reference can tell from a result.
         votes = sum(c.before.is_flat and bool(c.truth or c.before.digits >= _LONG) for c in still)
-        lone = len(still) == 1 and still[0].truth and still[0].before.digits < _LONG
+        telling = [c for c in changes if c.file == file and not c.before.is_trivial]
+        lone = len(telling) == 1 and still[0].truth and still[0].before.digits < _LONG
         if votes > max(moving, 1) or not (moving or (lone and live)):
             return f"{_named(still)} did not respond"
     return ""
