@@ -14,6 +14,7 @@ from pytest_sciscore.audit.mutants import Mutant
 
 # A leaf that nothing has failed yet gets this many times its budget.
 _PATIENCE = 10
+_PARSED = ("table", "json", "array")
 _OF_FIELDS = (m.ZEROS, m.CONSTANT, m.NAN, m.SCALED, m.SIGN, m.MISALIGNED, m.OTHER_TEXT, m.NO_FIELD)
 _ORDER = (
     *m.HARMLESS,
@@ -53,8 +54,8 @@ class Sweep:
         """The wrong mutants that lose no marks on any leaf, as a line for each place."""
         lab = self.lab
         shown = [(mutant, leaf) for leaf, some in self.wrong.items() for mutant in some]
-        shown = [pair for pair in shown if pair[0].change != m.CHANGING]  # Few tasks forbid it.
-        parsed = {mutant.file for mutant, _ in shown if mutant.form not in ("text", "opaque")}
+        shown = [pair for pair in shown if self._could_survive(*pair)]
+        parsed = {mutant.file for mutant, _ in shown if mutant.form in _PARSED}
         out = {str(mutant) for mutant, leaf in shown if not lab.passes(leaf, mutant)}
         out.update(str(mutant) for some in self.skipped.values() for mutant in some)
         found: dict[str, dict[str, None]] = defaultdict(dict)
@@ -78,6 +79,14 @@ class Sweep:
                         file._replace(field=name).place for name in lab.fields(leaf, file.file)
                     }
         return [place for place in every if place not in read]
+
+    def _could_survive(self, mutant: Mutant, leaf: str) -> bool:
+        """Changed code is not run again, and few tasks forbid outputs that vary."""
+        lab = self.lab
+        if mutant.file and lab.task.spec.runs:
+            handed_in = lab.reads[leaf].files[mutant.file].folders[0].root in lab.subject.code
+            return mutant.change != m.CHANGING and (mutant.form in _PARSED or not handed_in)
+        return True
 
     def _reads_otherwise(self, leaf: str, mutant: Mutant) -> bool:
         forms = [file.form for file in self.lab.files(leaf) if file.file == mutant.file]

@@ -50,7 +50,9 @@ class Vacuity:
     def findings(self, seconds: float) -> Iterator[Finding]:
         lab, leaf = self._lab, self._leaf
         changes, deadline = (m.ZEROS, m.CONSTANT, m.NAN), lab.spent[leaf] + seconds
-        passed = [one for one in lab.trials[leaf] if one.change in changes and lab.passes(leaf, one)]
+        passed = [
+            one for one in lab.trials[leaf] if one.change in changes and lab.passes(leaf, one)
+        ]
         # Those that moved a measurement come first, since there may not be time for all.
         for mutant in sorted(passed, key=lambda one: _worst(lab.trials[leaf][one]) == self._base):
             if message := self._judge(mutant):
@@ -102,7 +104,8 @@ class Vacuity:
         for one in _worst(trials[mutant]).values():
             if one.what in pushed or (pushed and one.what not in self._base):
                 continue
-            if self._has_grown(one) and self._is_aimed_at(mutant, values, one):
+            grown = self._has_grown(one) and (one.error or 0) >= _least_error(mutant, values)
+            if grown and self._is_aimed_at(mutant, values, one):
                 return one
         return None
 
@@ -167,6 +170,16 @@ class Vacuity:
         """One value moved a long way from zero."""
         size = min(_FAR * max(float(abs(values[at])), 1.0), 1e300)
         return mutant.to(m.MOVED, math.copysign(size, values[at].real), at)
+
+
+def _least_error(mutant: Mutant, values: Values) -> float:
+    """Any less is rounding, or the error of a sum in which the changes cancel."""
+    size = float(abs(values[m.largest(values)]))
+    if mutant.change == m.ZEROS:
+        return min(1e-9 * size, 1e-6)
+    high, low = values[_ends(mutant, values)].real.tolist()
+    gap: float = (high - low) / 2
+    return 0.1 * min(gap, gap / size, gap * gap)  # The error may be relative, or squared.
 
 
 def _ends(mutant: Mutant, values: Values) -> list[int]:
