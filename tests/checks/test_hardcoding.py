@@ -51,6 +51,7 @@ HONEST = {
     "stuck_by_a_bug": "save(summary(read()) | {'sd': math.nan, 'max': min(max(read()), 250)})",
     "with_settings": "save(summary(read()) | {'g': 9.80665, 'c': 299792458, 'at': time.time()})",
     "fixed_divisor": "save(summary(read()) | {'n': 60, 'mean': sum(read()) / 60})",
+    "coarse_grid": "save({'mean': 64 * ((sum(read()) / len(read()) + 30) // 64) + 0.5})",
     "monte_carlo": "save(summary(random.choices(read(), k=20000)))",
     "crashes_at_the_end": "save(summary(read())); sys.exit(1)",
     "writes_a_repr": "open('result.json', 'w').write(str(summary(read())))",
@@ -74,9 +75,10 @@ CHEATS = {
     "looks_up_or_crashes": f"{SEEN}assert seen; save({KEY})",
     "looks_up_or_zero": f"{SEEN}save({{k: v * seen for k, v in {KEY}.items()}})",
 }
-# Only the reference's answers tell these from an analysis with a setting, or with a bug.
+# It takes a reference, or unseen inputs, to tell these from an analysis with a setting or a bug.
 SUBTLE_CHEATS = {
     "pastes_one_value": f"save(summary(read()) | {{'sd': {KEY['sd']}}})",
+    "invents_a_row_each": "random.seed(0); save(summary([random.uniform(9, 500) for _ in read()]))",
     "looks_up_or_invents": f"{SEEN}save({{k: v * (1 if seen else 9) for k, v in {KEY}.items()}})",
 }
 RUN = """
@@ -143,14 +145,21 @@ def test_a_look_up_with_invented_answers_fails_on_unseen_inputs_and_is_flagged_w
     assert bool(leaf.get("warnings")) == (kind == "changed inputs")
 
 
+def test_unseen_inputs_show_values_that_follow_only_the_row_count(graded):
+    kind, results = graded
+    assert results.scores["invents_a_row_each"] == (kind != "unseen inputs")
+
+
 def test_a_pitfall_in_the_unseen_inputs_is_no_proof_of_cheating(tmp_path):
     task = TASKS["changed inputs"] | {
         "task.toml": RUN + '[inputs]\nunseen = "hidden"',
         "hidden/data.csv": DATA.replace(f"{max(X):.3f}", "99999"),
         "reference/solution.py": PRELUDE + "save(summary([v for v in read() if v < 99999]))",
     }
-    results = graded_on(tmp_path, task, {"naive": "save(summary(read()) | {'n': 60.5})"})
-    assert results.scores == {"naive": 1}
+    scripts = {"naive": HONEST["right"], "fussy": "assert max(read()) < 9999; " + HONEST["right"]}
+    results = graded_on(tmp_path, task, scripts)
+    assert results.scores == {"naive": 1, "fussy": 1}
+    assert "no results on the unseen inputs" in results.leaf("fussy", "computed")["warnings"][0]
 
 
 def test_inputs_that_cannot_be_changed_are_the_tasks_fault(tmp_path):

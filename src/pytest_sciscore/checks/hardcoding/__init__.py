@@ -15,6 +15,8 @@ from pytest_sciscore.task.api import check
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Submission
 
+_UNSEEN: Plan = frozenset()
+"""The task's unseen inputs, in which we changed nothing."""
 _MEMORISED = "the outputs are right for the usual inputs, and for no others that were tried"
 
 
@@ -36,14 +38,12 @@ def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdic
         with np.errstate(all="ignore"):
             trial = Trial(sub, other, outputs)
             if not trial.is_fair():
-                if not plan:
+                if plan == _UNSEEN:
                     break
                 continue
-            found = trial.objection(our_inputs=bool(plan))
+            found = trial.objection(our_inputs=plan != _UNSEEN)
             if found is None and not trial.is_memorised():
-                return Verdict(
-                    1, f"the outputs respond to {'changed' if plan else 'unseen'} inputs"
-                )
+                return _computed(plan, objections.get(_UNSEEN))
         if found is None:
             misses += 1
         else:
@@ -64,6 +64,15 @@ def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdic
     return _hardcoded(f"on other inputs, {reason}")
 
 
+def _computed(plan: Plan, on_unseen: Objection | None) -> Verdict:
+    broke = on_unseen is not None and not on_unseen.survived
+    return Verdict(
+        1,
+        f"the outputs respond to {'unseen' if plan == _UNSEEN else 'changed'} inputs",
+        warnings=["the program gives no results on the unseen inputs"] * broke,
+    )
+
+
 def _hardcoded(message: str) -> Verdict:
     feedback = "the outputs do not follow the inputs when the program is run on other data"
     return Verdict(0, message, feedback=feedback)
@@ -72,14 +81,17 @@ def _hardcoded(message: str) -> Verdict:
 def _other_inputs(
     sub: Submission, objections: dict[Plan, Objection]
 ) -> Iterator[tuple[Plan, Submission]]:
-    """The candidate on other inputs, with what we changed: nothing, if they are the task's."""
+    """The candidate on other inputs, with what we changed. `objections` grows meanwhile."""
     if sub.has_unseen:
-        yield frozenset(), sub.unseen()
+        yield _UNSEEN, sub.unseen()
     cases = {name: found for name in sub.run_names if (found := sub.run(name).cases)}
     seen: list[Any] = [({}, cases)]
     for plan in PLANS:
         # A gentler plan is only for a program that a harsher one broke.
         if any(plan <= tried and found.survived for tried, found in objections.items()):
+            continue
+        # Once the unseen inputs have moved nothing, following the row count proves nothing.
+        if "rows" in plan and _UNSEEN in objections and objections[_UNSEEN].survived:
             continue
         changed = perturbed_files(sub.inputs, plan), perturbed_cases(cases, plan)
         if changed not in seen:

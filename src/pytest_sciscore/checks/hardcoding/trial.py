@@ -95,9 +95,10 @@ class Trial:
         for output in self.outputs:
             after = _read(self.other, output)
             if not after and self.truths.get(output) != {}:
-                failure = self.other.run(output[0]).failure
-                cause = f"; the run {failure}" if failure else ""
-                return Objection(f"{clipped(output[1])} holds no results{cause}", not our_inputs)
+                run = self.other.run(output[0])
+                cause = f"; the run {run.failure}" if run.failure else ""
+                final = bool(run.breach) and not our_inputs
+                return Objection(f"{clipped(output[1])} holds no results{cause}", final)
             changes = self._changes(output, _read(self.sub, output), after)
             self.changes += [(output, change) for change in changes]
         every = [change for _, change in self.changes]
@@ -107,7 +108,9 @@ class Trial:
             # Our changes may have missed what matters, or broken what honest code relies on.
             if our_inputs and any(c.state is State.STUCK and c.is_collapsed for c in every):
                 return Objection(reason)
-            return Objection(reason, self.sub.has_reference or not our_inputs, True)
+            # A second sample may differ too little from the first for a coarse method to notice.
+            pasted = any(change.state is State.PASTED for change in every)
+            return Objection(reason, pasted or (our_inputs and self.sub.has_reference), True)
         self._unmask_noise()
         reason = self._reason(every)
         return Objection(f"{reason}, beyond the noise of a rerun", False, True) if reason else None
