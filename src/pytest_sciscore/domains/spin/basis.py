@@ -96,8 +96,9 @@ def _downs(system: System) -> int | None:
 
 
 def _low_bits(n_sites: int, downs: int | None) -> int:
-    """Short blocks leave more terms to vectorised moves, but each block has an overhead."""
-    return min(n_sites, 6) if downs is None else (n_sites + 1) // 2
+    """Half, for the smallest tables. Where blocks are full, four must fit the fastest cache."""
+    half = (n_sites + 1) // 2
+    return min(half, 10) if downs is None else half
 
 
 def _low_counts(n_sites: int, downs: int) -> range:

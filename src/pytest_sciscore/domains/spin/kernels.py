@@ -1,4 +1,4 @@
-"""The two compiled loops. Both release the GIL, and work on a range so that threads can share.
+"""The compiled loops. They release the GIL, and work on a range so that threads can share.
 
 Indices are unsigned: numba tests a signed one for wrap-around, which stops vectorisation.
 """
@@ -14,14 +14,38 @@ ROWS = 8
 _TILE = 256
 
 
-def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     jit: Any = numba.njit
-    options = {"nogil": True, "fastmath": {"contract", "reassoc"}}
+    options = {"nogil": True, "fastmath": {"contract"}}
     try:
-        compiled: Callable[..., None] = jit(cache=True, **options)(function)
+        compiled: Callable[..., Any] = jit(cache=True, **options)(function)
     except RuntimeError:  # There is no writable folder for the cache.
         compiled = jit(**options)(function)
     return compiled
+
+
+@_compiled
+def _within_four(block: int, last: int, starts: Any, within: Any, vector: Any, out: Any) -> Any:
+    """`out = matrix @ vector` within up to four blocks of one band. Returns the next block.
+
+    They share their matrix, so each entry is read once. Short of four, the last is repeated.
+    """
+    first_rows, edges, columns, values = within
+    first_row, end = first_rows[block], block + 1
+    while end < min(block + 4, last) and first_rows[end] == first_row:
+        end += 1
+    a, b = u(starts[block]), u(starts[min(block + 1, end - 1)])
+    c, d = u(starts[min(block + 2, end - 1)]), u(starts[end - 1])
+    for i in range(u(starts[block + 1]) - a):
+        p = q = r = s = 0.0
+        for e in range(edges[first_row + i], edges[first_row + i + u(1)]):
+            column, value = columns[e], values[e]
+            p += value * vector[a + column]
+            q += value * vector[b + column]
+            r += value * vector[c + column]
+            s += value * vector[d + column]
+        out[a + i], out[b + i], out[c + i], out[d + i] = p, q, r, s
+    return end
 
 
 @_compiled
@@ -29,15 +53,18 @@ def multiply(
     first: int, last: int, tables: Any, scale: float, vector: Any, keep: float, base: Any, out: Any
 ) -> None:
     """`out = scale * matrix @ vector + keep * base`, for the blocks from first to last."""
-    starts, diagonal, shifts, mixes, entries = tables
+    starts, diagonal, within, shifts, mixes, entries = tables
     shift_edges, shift_from, shift_by = shifts
     mix_edges, mix_from, mix_by, mix_first, mix_last = mixes
     rows, columns, values = entries
+    begun = first
     for block in range(first, last):
+        if block == begun:
+            begun = _within_four(block, last, starts, within, vector, out)
         here = u(starts[block])
         size = u(starts[block + 1]) - here
         for i in range(here, here + size):
-            out[i] = scale * diagonal[i] * vector[i] + keep * base[i]
+            out[i] = scale * (out[i] + diagonal[i] * vector[i]) + keep * base[i]
         # Shifts come in fours, so that `out` is read and written a quarter as often.
         for k in range(shift_edges[block], shift_edges[block + 1]):
             a, b, c, d = shift_from[k, 0], shift_from[k, 1], shift_from[k, 2], shift_from[k, 3]

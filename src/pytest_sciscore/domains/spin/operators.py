@@ -60,7 +60,7 @@ class Operator:
             self._space.multiply(self._real, scale, state[part], keep, base[part], out[part])
         if self._imaginary is not None:
             for part, factor in enumerate((-scale, scale)):
-                # A copy, because the kernel is not vectorised where its arrays overlap.
+                # A copy, because the kernel writes `out` before it reads `base`.
                 so_far = out[part].copy()
                 self._space.multiply(
                     self._imaginary, factor, state[1 - part], 1.0, so_far, out[part]

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -59,7 +60,7 @@ class System:
     def initial_z(self) -> Floats:
         return np.array([1.0 - 2 * (self.start >> site & 1) for site in range(self.n_sites)])
 
-    @property
+    @cached_property
     def conserves_total_z(self) -> bool:
         """Whether the commutator of the terms with total Z vanishes, to rounding."""
         commutator: dict[Pauli, list[float]] = defaultdict(list)

@@ -1,8 +1,9 @@
 """A real sum of Pauli strings, as the small tables from which `kernels.multiply` applies it.
 
-It has three parts: the diagonal; shifts, which add a multiple of one block to another; and
-mixes, which pass a block through a sparse matrix on the low bits. Whatever would leave the basis
-is dropped, which is exact for a Hamiltonian that conserves it and for any expectation value.
+It has four parts: the diagonal; a sparse matrix on the low bits, which acts within each block;
+shifts, which add a multiple of one block to another; and mixes, which pass a block through a sparse
+matrix on its way to another. Whatever would leave the basis is dropped, which is exact for a
+Hamiltonian that conserves it and for any expectation value.
 """
 
 from collections import defaultdict
@@ -41,11 +42,11 @@ def build_tables(basis: Basis, terms: Terms) -> tuple[Any, ...]:
             on_low[low] = value
         else:
             across[low][high] = value
-    highs = [{Pauli(0, 0): 1.0}, *across.values()]
-    lows = [on_low, *({low: 1.0} for low in across)]
+    highs, lows = list(across.values()), [{low: 1.0} for low in across]
     mixes = _mixes(basis, _moves(basis.high, highs), _moves(basis.low, lows), len(lows))
     shifts = _shifts(basis, _moves(basis.high, [on_high]))
-    return basis.starts, _diagonal(basis, diagonal), shifts, *mixes
+    within = _within(basis, _moves(basis.low, [on_low]))
+    return basis.starts, _diagonal(basis, diagonal), within, shifts, *mixes
 
 
 def _diagonal(basis: Basis, terms: dict[int, float]) -> Floats:
@@ -70,6 +71,15 @@ def _moves(half: Half, groups: list[Terms]) -> _Moves:
     column = half.find(half.states[row] ^ flips[kind])
     row, kind, column = (indices[column >= 0] for indices in (row, kind, column))
     return _Moves(group_of[kind], row, column, values[row, kind])
+
+
+def _within(basis: Basis, moves: _Moves) -> tuple[Any, ...]:
+    low = basis.low
+    inside = low.band[moves.row] == low.band[moves.column]
+    _, row, column, value = (part[inside] for part in moves)
+    first_rows = low.edges[basis.high.band].astype(np.uint64)
+    edges = _edges(np.bincount(row, minlength=len(low.states))).astype(np.uint64)
+    return first_rows, edges, (column - low.edges[low.band[column]]).astype(np.uint32), value
 
 
 def _shifts(basis: Basis, moves: _Moves) -> tuple[Any, ...]:
