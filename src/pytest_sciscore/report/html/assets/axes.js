@@ -42,8 +42,9 @@ function logTicks(low, high) {
 function tickTexts(ticks) {
   const gap = Math.abs(ticks[1] - ticks[0]) || Math.abs(ticks[0]);
   const slack = (tick) => Math.min(gap / 100, Math.abs(tick)) + Math.abs(tick) * 1e-15;
+  const exponent = ticks.some((tick) => numberText(tick).includes("e") && Math.abs(tick) > 1);
   for (let digits = 1; ; digits++) {
-    const texts = ticks.map((tick) => numberText(tick, digits));
+    const texts = ticks.map((tick) => numberText(tick, digits, exponent));
     const exact = texts.every((text, i) => Math.abs(text - ticks[i]) <= slack(ticks[i]));
     if (exact || digits === 16) return texts;
   }

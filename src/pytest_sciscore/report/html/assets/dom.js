@@ -86,10 +86,10 @@ function whole(number) {
   return number.toLocaleString("en");
 }
 
-function numberText(value, digits = 4) {
+function numberText(value, digits = 4, exponent = false) {
   if (value == null) return "not a finite number";
   const size = Math.abs(value);
-  if (size === 0 || (size >= 1e-3 && size < 10 ** Math.max(digits, 6))) {
+  if (size === 0 || (!exponent && size >= 1e-3 && size < 10 ** Math.max(digits, 6))) {
     return String(Number(value.toPrecision(digits)));
   }
   return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");

@@ -37,7 +37,7 @@ function taskView(article, task) {
       return panel;
     }
     const row = reveal(node);
-    if (row.getBoundingClientRect().bottom > innerHeight) panel.scrollTop = row.offsetTop - 48;
+    if (row.getBoundingClientRect().bottom > innerHeight) panel.scrollTop = row.offsetTop - 41;
     return row.firstChild;
   }
 
