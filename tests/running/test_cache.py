@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from running.lab import ANSWER, make_venv, needs_isolation, project
 from support import PYTEST, environment, grade, sciscore, wait_until
 
-from pytest_sciscore.running import Limits, RunnerError, clear_cache
+from pytest_sciscore.running import Limits, RunnerError, clear_cache, setting
 from pytest_sciscore.running.cache import SIZE_VARIABLE
 from pytest_sciscore.running.kernel import SIMULATE
 
@@ -126,6 +126,7 @@ def test_everything_that_could_change_a_result_is_in_the_key(lab, monkeypatch):
         "an input": lambda: given.write_text("2"),
         "an allowed file": lambda: allowed.write_text("22"),
         "an allowed variable": lambda: monkeypatch.setenv("LEVEL", "2"),
+        "the processor": lambda: monkeypatch.setattr(setting, "_processor", lambda: ["other"]),
         "a new package": lambda: (site / "new-1.0.dist-info").mkdir(),
         "an editable package": lambda: (library / "module.py").write_text("x = 1"),
     }

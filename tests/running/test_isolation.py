@@ -126,7 +126,7 @@ def test_copying_or_linking_to_the_answer_earns_nothing(tmp_path):
     scripts = {
         "copies": f"import shutil; shutil.copy({str(key)!r}, 'result.json')",
         "links": f"import os; os.symlink({str(key)!r}, 'result.json')",
-        "links_within": f"import os{ANSWER}os.rename('result.json', 'r'); os.symlink('r', 'result.json')",
+        "links_within": f"import os; os.symlink('mine', 'result.json'){ANSWER}",
         "hands_in_a_link": "import shutil; shutil.copy('key', 'result.json')",
     }
     project(tmp_path, scripts, files={key: '{"x": 1}'})

@@ -52,6 +52,9 @@ BREACHES = {
     "processes": (
         "forks(4, lambda: time.sleep(30))", "processes", 4, "limit of 4 processes: it had 5",
     ),
+    "a storm of processes": (
+        "forks(20, lambda: forks(20, lambda: time.sleep(30)))", "processes", 64, "64 processes",
+    ),
     "file size": ("fill('big', 1.01)", "file_mib", 1, "file size limit of 1 MiB: big reached"),
     "file size, with the error caught": (
         "try: fill('big', 2)\nexcept OSError: pass", "file_mib", 1, "big reached",
@@ -123,6 +126,12 @@ def test_a_grader_too_busy_to_look_still_sees_time_and_memory(run, monkeypatch):
 
 def test_one_busy_thread_gains_nothing_from_a_larger_thread_limit(run):
     assert run("burn(30)", seconds=0.4, threads=8).cpu_seconds < 2
+
+
+def test_threads_cannot_use_up_the_machines_process_ids(run, monkeypatch):
+    monkeypatch.setattr("pytest_sciscore.running.limits._MOST_THREADS", 70)
+    outcome = run("for _ in range(70): threading.Timer(30, int).start()")
+    assert outcome.failure == "exceeded the limit of 70 threads: it had 71"
 
 
 def test_the_thread_limit_reaches_the_libraries(run):

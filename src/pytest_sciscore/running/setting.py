@@ -1,5 +1,6 @@
 """Everything about a job's surroundings that is the same for each candidate."""
 
+import contextlib
 import os
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from pytest_sciscore.running.slot import Slot
 
 _SHM = "/dev/shm"
 _MOST_ALLOWED_FILES = 200_000
+_MODEL = ("model", "flags", "CPU part", "Features")
 
 
 class Setting:
@@ -49,7 +51,7 @@ class Setting:
         except TooLarge:
             return None
         packages = packages_hash(self._interpreter, [*self._places, *self._singles])
-        return digest(packages, named, self._variables, self.kernel, os.uname().machine)
+        return digest(packages, named, self._variables, self.kernel, _processor())
 
     def env(self, slot: Slot) -> dict[str, str]:
         env = environment.folder_variables(slot.home, slot.tmpdir) | self._variables
@@ -99,6 +101,14 @@ class Setting:
         for name, path in {os.path.basename(p): p for p in reversed(self._singles)}.items():
             os.symlink(path, f"{folder}/{name}")
         return [folder]
+
+
+def _processor() -> list[str]:
+    """Numerical libraries choose their code by the processor, which changes the last digits."""
+    first = ""
+    with contextlib.suppress(OSError), open("/proc/cpuinfo", errors="replace") as file:
+        first = file.read(16384).partition("\n\n")[0]
+    return [os.uname().machine, *(line for line in first.splitlines() if line.startswith(_MODEL))]
 
 
 def _dates(path: str | Path) -> str:

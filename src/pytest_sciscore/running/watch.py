@@ -20,7 +20,7 @@ from pytest_sciscore.running.launchers import Launcher
 from pytest_sciscore.running.meter import Meter
 from pytest_sciscore.running.slot import Slot
 
-_FIRST_LOOK, _USUAL_GAP, _DISK_GAP = 0.005, 0.025, 0.25
+_FIRST_LOOK, _USUAL_GAP, _DISK_GAP = 0.01, 0.05, 0.25
 # Looking may take this share of one core.
 _EFFORT = 0.05
 
