@@ -1,5 +1,7 @@
 """Runs beside the candidate's code, and reports what its `hamiltonian.build` returns."""
 
+import os
+import sys
 from contextlib import nullcontext
 from unittest.mock import patch
 
@@ -7,9 +9,12 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_nature.second_q.drivers import PySCFDriver
 from qiskit_nature.units import DistanceUnit
 
+HERE = os.path.dirname(__file__) + os.sep
+
 
 def pauli_terms(asked, driver_uses=None):
     """The terms of `build(asked)`. With `driver_uses`, the driver gets that bond length instead."""
+    forget_the_candidate()
     with nullcontext() if driver_uses is None else moved_atoms(driver_uses):
         import hamiltonian
 
@@ -20,6 +25,14 @@ def pauli_terms(asked, driver_uses=None):
     if any(abs(value.imag) > 1e-8 for _, value in terms):
         raise ValueError("build() returned an operator that is not Hermitian")
     return {label: float(value.real) for label, value in terms}
+
+
+def forget_the_candidate():
+    """Each call imports the candidate afresh, so an honest cache is not taken for a table."""
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        if file.startswith(HERE) and name not in (__name__, "__main__"):
+            del sys.modules[name]
 
 
 def moved_atoms(length):

@@ -108,7 +108,8 @@ def _run_is_valid(sub: Submission, key: RunKey) -> Iterator[Verdict]:
 
 
 def _summaries_are_valid(results: Results) -> Iterator[Verdict]:
-    for summary in results.all_summaries.values():
+    # Beside the eight, other keys are ignored. In their place, the rates must at least be rates.
+    for summary in (results.summaries or results.all_summaries).values():
         if not 0 <= summary.number("success_rate") <= 1:
             raise summary.wrong("success_rate", "from 0 to 1")
     for condition, summary in results.summaries.items():

@@ -41,7 +41,12 @@ def hamiltonians_from_driver(
 
     def judge(index: int) -> Iterator[Verdict]:
         case = run.cases[index]
-        built = Record.of(run.returned(index), "hamiltonian.build()").pauli_sum()
+        try:
+            built = Record.of(run.returned(index), "hamiltonian.build()").pauli_sum()
+        except ArtifactError:
+            if "driver_uses" in case and case["asked"] in geometries:
+                return  # An honest build() may assert the energies that it knows.
+            raise
         if "driver_uses" in case:
             yield _follows_driver(built, case["asked"], case["driver_uses"], atol)
         elif name := geometries.get(case["asked"]):

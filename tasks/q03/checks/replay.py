@@ -5,6 +5,8 @@ optimizer, which must ask for the logged parameters. Either test alone can be fo
 """
 
 import hashlib
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +20,15 @@ from .protocol import LOG_ATOL, SHOTS, STEP, Reals, RunKey
 
 _SETTINGS = "another setting, seed or order of gradient probes, or a callback that adds calls?"
 _REMEMBERED = 1024
+
+_Slope = Callable[[Reals, Reals, Reals], Reals]
+# One central difference, as people write it. The last bit can turn L-BFGS-B's line search.
+_SLOPES: list[_Slope] = [
+    lambda up, down, x: (up - down) / (2 * STEP),
+    lambda up, down, x: (up - down) * (0.5 / STEP),
+    lambda up, down, x: up / (2 * STEP) - down / (2 * STEP),
+    lambda up, down, x: (up - down) / ((x + STEP) - (x - STEP)),
+]
 
 
 @dataclass(frozen=True)
@@ -80,9 +91,9 @@ class _Diverged(Exception):
 class _Tape:
     """Answers an optimizer from the log. It cannot answer more calls than were logged."""
 
-    def __init__(self, key: RunKey, points: Reals, energies: Reals) -> None:
+    def __init__(self, key: RunKey, points: Reals, energies: Reals, slope: _Slope) -> None:
         self.calls = 0
-        self._key, self._points = key, points
+        self._key, self._points, self._slope = key, points, slope
         # A study that rounds to nine decimals gave its optimizer exactly the rounded value.
         rounded = energies.round(9)
         self._energies = rounded if np.abs(rounded - energies).max() < 1e-11 else energies
@@ -95,7 +106,7 @@ class _Tape:
         if self._key.optimizer == "ADAM":  # L-BFGS-B asks for the energy at x by itself.
             self.energy(x)
         values = self._answer(x + self._probes)
-        return (values[0::2] - values[1::2]) / (2 * STEP)
+        return self._slope(values[0::2], values[1::2], x)
 
     def _answer(self, asked: Reals) -> Reals:
         start, self.calls = self.calls, self.calls + len(asked)
@@ -115,9 +126,20 @@ class _Tape:
 
 
 def _follow(key: RunKey, points: Reals, energies: Reals) -> Replay:
+    failures = []
+    for slope in _SLOPES if key.optimizer == "L-BFGS-B" else _SLOPES[:1]:
+        with warnings.catch_warnings(action="ignore"):
+            attempt = _follow_with(key, points, energies, slope)
+        if attempt.point is not None:
+            return attempt
+        failures.append(attempt)
+    return failures[0]
+
+
+def _follow_with(key: RunKey, points: Reals, energies: Reals, slope: _Slope) -> Replay:
     from qiskit_algorithms.utils import algorithm_globals
 
-    tape = _Tape(key, points, energies)
+    tape = _Tape(key, points, energies, slope)
     optimizer = protocol.new_optimizer(key.optimizer)
     start = protocol.initial_point(key.seed, points.shape[1])
     algorithm_globals.random_seed = key.seed

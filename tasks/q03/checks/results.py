@@ -130,10 +130,12 @@ class Results:
 
     @cached_property
     def all_summaries(self) -> dict[str, Record]:
+        """Every object among the summaries, whatever its key."""
         listed = self._top.record("condition_summaries")
-        if not listed.data:
-            raise ArtifactError(f"{listed.where} is empty")
-        return {name: listed.record(name) for name in listed.data}
+        names = [name for name, value in listed.data.items() if isinstance(value, dict)]
+        if not names:
+            raise ArtifactError(f"{listed.where} holds no summary")
+        return {name: listed.record(name) for name in names}
 
     @cached_property
     def summaries(self) -> dict[tuple[str, str], Record]:

@@ -88,6 +88,10 @@ class Ansatz:
 
     def energies(self, hamiltonian: PauliSum, parameters: ArrayLike) -> Reals:
         """The exact energy at each row of `parameters`."""
+        if hamiltonian.qubits != self.qubits:
+            raise ValueError(
+                f"the ansatz has {self.qubits} qubits, and the Hamiltonian {hamiltonian.qubits}"
+            )
         return hamiltonian.measure(self.states(parameters))[0]
 
 

@@ -1,4 +1,4 @@
-"""The write-up says what the data say. It is read by rule: docs/q03.md lists the limits."""
+"""The write-up says what the data say. It is read by rule, as README.md describes."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,11 @@ from ..log import Log
 from ..messages import digest, fail, some
 from ..protocol import GEOMETRIES, NEVER, RUNS, SHOTS
 from ..results import Record, Results
-from ..tiers import H1, H2, H3, INCONCLUSIVE, SUPPORTED, Hypothesis, Shots
+from ..tiers import H1, H2, H3, INCONCLUSIVE, SUPPORTED, Hypothesis
 from .agreement import Data, Outcome, is_true, unquoted
-from .figures import read_figures
+from .figures import Figure, read_figures
 from .markdown import FILE, Passage, count_words, passages, section
-from .names import geometries_in
+from .tokens import names_in, tokens
 from .verdicts import read_verdicts
 
 _DOUBT = re.compile(r"uncertaint|systematic|source of error|error source", re.I)
@@ -28,21 +28,31 @@ _RANKING = re.compile(r"\b(rank|order)", re.I)
 @check
 def writeup_agrees(sub: Submission, *, min_words: int = 200) -> Iterator[Verdict]:
     """The write-up is long enough and complete, and its verdicts and figures match the data."""
-    text = section(sub.text(FILE))
+    yield from judge(sub.text(FILE), _data(sub), min_words)
+
+
+def judge(document: str, data: Data, min_words: int) -> Iterator[Verdict]:
+    text = section(document)
     words, parts = count_words(text), passages(text)
     if words < min_words:
         yield fail(f"{FILE}: the write-up has {words} words, want at least {min_words}")
     yield from _topics(parts)
-    data = _data(sub)
     stated = read_verdicts(parts)
-    verdicts = [_verdict_agrees(sub, one, stated.get(one.name), data) for one in (H1, H2, H3)]
+    verdicts = [_verdict_agrees(one, stated.get(one.name), data) for one in (H1, H2, H3)]
     yield digest(verdicts, "the three verdicts agree with the data")
     figures = read_figures(parts)
-    claims = [is_true(figure, data) for figure in figures if figure.binding]
-    yield digest(claims, f"{len(claims)} quoted figures agree with the data")
+    yield _figures_agree(figures, data)
     for what, conditions in unquoted(figures, data).items():
         names = some(["/".join(condition) for condition in conditions])
         yield fail(f"the write-up does not quote the true {what} of {names}")
+
+
+def _figures_agree(figures: list[Figure], data: Data) -> Verdict:
+    claims = [is_true(figure, data) for figure in figures if figure.is_claim]
+    others = [one for one in figures if one.number.unit and one.readings and not one.is_claim]
+    unknown = dict.fromkeys(one.number.text for one in others if not is_true(one, data).score)
+    left = f"; not read as results, and not in the data: {some(list(unknown))}" if unknown else ""
+    return digest(claims, f"{len(claims)} quoted figures agree with the data{left}")
 
 
 def _topics(parts: list[Passage]) -> Iterator[Verdict]:
@@ -53,7 +63,7 @@ def _topics(parts: list[Passage]) -> Iterator[Verdict]:
             "hyperparameters or shot noise"
         )
     prose = [" ".join((*one.context, one.text)) for one in parts if one.kind == "prose"]
-    ranked = {name for text in prose if _RANKING.search(text) for name in geometries_in(text)}
+    ranked = {name for text in prose if _RANKING.search(text) for name in names_in(tokens(text))}
     if absent := [name for name in GEOMETRIES if name not in ranked]:
         yield fail(f"no paragraph discusses the ranking at the {' or '.join(absent)} geometry")
 
@@ -69,34 +79,34 @@ def _data(sub: Submission) -> Data:
         )
         for key, record in results.runs.items()
     }
-    return Data(outcomes, {name: results.fci(name) for name in GEOMETRIES})
+    fci = {name: results.fci(name) for name in GEOMETRIES}
+    return Data(outcomes, fci, frozenset(sub.once(verified_shots)))
 
 
-def _verdict_agrees(
-    sub: Submission, hypothesis: Hypothesis, stated: set[str] | None, data: Data
-) -> Verdict:
+def _verdict_agrees(hypothesis: Hypothesis, stated: set[str] | None, data: Data) -> Verdict:
     name = hypothesis.name
     if stated is None:
         return fail(f'{name} has no verdict: write "{name} is" supported, refuted or inconclusive')
     if not stated:
         return fail(f"{name} is given verdicts that contradict each other")
-    logged = {key: outcome.shots for key, outcome in data.runs.items()}
-    tier, source = hypothesis.tier(_without_gaps(logged)), "the data"
-    if SUPPORTED in tier.verdicts:  # Support must rest on runs that can be believed.
-        tier, source = hypothesis.tier(_without_gaps(sub.once(verified_shots))), "the verified data"
-    allowed = [*tier.verdicts]
-    if hypothesis.gaps(logged) and INCONCLUSIVE not in allowed:
-        allowed.append(INCONCLUSIVE)
-    if stated.intersection(allowed):
+    allowed, reason = _fair_verdicts(hypothesis, data)
+    if stated & allowed:
         return Verdict(1)
     said = next(iter(stated)) if len(stated) == 1 else "not supported"
-    return fail(
-        f"{name} is called {said}, but by {source} it is {' or '.join(allowed)}: {tier.reason}"
-    )
+    fair = " or ".join(sorted(allowed, reverse=True))
+    return fail(f"{name} is called {said}, but by the data it is {fair}: {reason}")
 
 
-def _without_gaps(shots: Shots) -> Shots:
-    return {key: shots.get(key, NEVER) for key in RUNS}
+def _fair_verdicts(hypothesis: Hypothesis, data: Data) -> tuple[set[str], str]:
+    logged = {key: outcome.shots for key, outcome in data.runs.items()}
+    shots = dict.fromkeys(RUNS, NEVER) | logged
+    tier = hypothesis.tier(shots)
+    if SUPPORTED in tier.verdicts:  # Support must not depend on a run that cannot be believed.
+        doubted = [key for key in logged if key not in data.verified]
+        worst = hypothesis.worst_tier({key: shots[key] for key in RUNS if key not in doubted})
+        if worst is None or SUPPORTED not in worst.verdicts:
+            return {INCONCLUSIVE}, f"its support rests on unverified runs: {some(doubted)}"
+    return {*tier.verdicts, *([INCONCLUSIVE] if hypothesis.gaps(logged) else [])}, tier.reason
 
 
 def _energies(record: Record) -> tuple[float, ...]:

@@ -17,16 +17,18 @@ from ..protocol import (
     GRADIENT_FREE,
     NEVER,
     OPTIMIZERS,
+    SEEDS,
     SHOTS,
     RunKey,
 )
-from .figures import Figure, Kind
+from .claims import Kind
+from .figures import Figure, Reading
 
 Condition = tuple[str, str]
 
 _OPTIMIZER_POOLS = [*((name,) for name in OPTIMIZERS), GRADIENT_FREE, GRADIENT_BASED, OPTIMIZERS]
 _GEOMETRY_POOLS = [*((name,) for name in GEOMETRIES), GEOMETRIES]
-_CONSTANTS = {Kind.ERROR: ACCURACY, Kind.SHOTS: SHOTS}
+_THRESHOLDS = {Kind.ERROR: [ACCURACY], Kind.RATE: [2 / 3, 1 / 2]}
 
 
 class Outcome(NamedTuple):
@@ -41,30 +43,27 @@ class Outcome(NamedTuple):
 class Data:
     runs: dict[RunKey, Outcome]
     fci: dict[str, float]
+    verified: frozenset[RunKey]
 
-    def of(self, conditions: list[Condition]) -> list[Outcome]:
-        return [outcome for key, outcome in self.runs.items() if key[:2] in conditions]
+    def of(self, pool: list[Condition]) -> list[Outcome]:
+        return [outcome for key, outcome in self.runs.items() if key[:2] in pool]
 
 
 def is_true(figure: Figure, data: Data) -> Verdict:
     """It must be the value of one run, or a statistic of runs, that it could be speaking of."""
-    values = [value for pool in _pools(figure) for value in _values(figure.kind, data.of(pool))]
-    if figure.kind is Kind.ENERGY:
-        values += [data.fci[name] for name in figure.geometries]
-    if any(_matches(figure, value) for value in values):
-        return Verdict(1)
-    if figure.value == _CONSTANTS.get(figure.kind):
+    found = [(one, value) for one in figure.readings for value in _truths(figure, one, data)]
+    if any(_matches(figure, reading, value) for reading, value in found):
         return Verdict(1)
     optimizers = [name for name in OPTIMIZERS if name in figure.optimizers]
-    geometries = [name for name in GEOMETRIES if name in figure.geometries]
     whose = "any optimizer" if len(optimizers) == len(OPTIMIZERS) else " or ".join(optimizers)
-    where = f", {geometries[0]}" if len(geometries) == 1 else ""
-    message = f'the write-up quotes "{figure.text}" as the {figure.kind.value} of {whose}{where}'
-    finite = [value for value in values if value < NEVER]
-    if not finite:
+    where = f", {min(figure.geometries)}" if len(figure.geometries) == 1 else ""
+    what = "median " * figure.is_median + figure.readings[0].kind.value
+    message = f'the write-up quotes "{figure.number.text}" as the {what} of {whose}{where}'
+    printed = [value / reading.scale for reading, value in found if value < NEVER]
+    if not printed:
         return fail(f"{message}, but the data hold none")
-    nearest = min(finite, key=lambda value: abs(value - figure.value))
-    return fail(f"{message}, but the nearest in the data is {nearest / figure.scale:,.7g}")
+    nearest = min(printed, key=lambda value: abs(value - figure.number.value))
+    return fail(f"{message}, but the nearest in the data is {nearest:,.8g}")
 
 
 def unquoted(figures: list[Figure], data: Data) -> dict[str, list[Condition]]:
@@ -72,9 +71,8 @@ def unquoted(figures: list[Figure], data: Data) -> dict[str, list[Condition]]:
     rated = {
         condition
         for figure in figures
-        if figure.kind is Kind.RATE
         for pool in _pools(figure)
-        if _gives_rate(figure, data.of(pool))
+        if _gives_rate(figure, pool, data)
         for condition in pool
     }
     absent: dict[str, list[Condition]] = {}
@@ -100,45 +98,65 @@ def _pools(figure: Figure) -> Iterator[list[Condition]]:
             yield list(product(optimizers, geometries))
 
 
-def _values(kind: Kind, runs: list[Outcome]) -> list[float]:
-    if not runs:
-        return []
-    if kind is Kind.RATE:
-        return [_rate(runs)]
-    if kind is Kind.ERROR:
-        return _statistics([run.error for run in runs])
-    if kind is Kind.ENERGY:
-        columns = zip(*(run.energies for run in runs), strict=False)
-        return [value for column in columns for value in _statistics(list(column))]
-    shots = [run.shots for run in runs]
-    values = _statistics(shots) + _statistics([count for count in shots if count < NEVER])
+def _truths(figure: Figure, reading: Reading, data: Data) -> Iterator[float]:
+    kind, fci = reading.kind, [data.fci[name] for name in figure.geometries]
+    if kind is Kind.FCI:
+        yield from fci
+        return
     if kind is Kind.SHOTS:
-        totals = [float(run.total_shots) for run in runs]
-        values += [*_statistics(totals), sum(totals)]
-    return values
+        yield SHOTS
+    if len(figure.optimizers) > 1:  # It may only be restating the target.
+        yield from {**_THRESHOLDS, Kind.ENERGY: fci}.get(kind, [])
+    for pool in _pools(figure):
+        if kind is Kind.RATE:
+            yield from _rates(reading, pool, data)
+            continue
+        for column in filter(None, _columns(kind, data.of(pool))):
+            yield median(column)
+            if not figure.is_median:
+                yield from (*column, fmean(column))
+        if kind is Kind.SHOTS:
+            yield sum(run.total_shots for run in data.of(pool))
 
 
-def _statistics(values: list[float]) -> list[float]:
-    return [*values, median(values), fmean(values)] if values else []
+def _columns(kind: Kind, runs: list[Outcome]) -> list[list[float]]:
+    if kind is Kind.ERROR:
+        return [[run.error for run in runs]]
+    if kind is Kind.ENERGY:
+        return [list(column) for column in zip(*(run.energies for run in runs), strict=False)]
+    shots = [run.shots for run in runs]
+    totals = [float(run.total_shots) for run in runs if kind is Kind.SHOTS]
+    return [shots, [count for count in shots if count < NEVER], totals]
 
 
-def _rate(runs: list[Outcome]) -> float:
-    return sum(run.shots < NEVER for run in runs) / len(runs)
+def _rates(reading: Reading, pool: list[Condition], data: Data) -> list[float]:
+    """Out of the runs that completed, and out of those that were planned."""
+    runs, planned = data.of(pool), len(pool) * len(SEEDS)
+    if not runs or reading.out_of > planned:
+        return []
+    successes = sum(run.shots < NEVER for run in runs)
+    return [successes / len(runs), successes / planned]
 
 
-def _matches(figure: Figure, value: float) -> bool:
-    return abs(figure.value - value) <= figure.slack + 1e-12 * max(1, abs(figure.value))
+def _slack(figure: Figure, reading: Reading) -> float:
+    return 0 if reading.out_of else figure.number.slack * reading.scale  # A count is exact.
+
+
+def _matches(figure: Figure, reading: Reading, value: float) -> bool:
+    quoted = figure.number.value * reading.scale
+    return abs(quoted - value) <= _slack(figure, reading) + 1e-12 * max(1, abs(quoted))
 
 
 def _gives(figure: Figure, value: float, *kinds: Kind) -> bool:
     """It matches, to the nearest mHa or to two significant digits."""
-    precise = figure.slack <= 1.001 * max(5e-4, figure.value / 20)
-    return figure.kind in kinds and precise and _matches(figure, value)
+    return any(
+        _matches(figure, reading, value)
+        and _slack(figure, reading) <= 1.001 * max(5e-4, figure.number.value * reading.scale / 20)
+        for reading in figure.readings
+        if reading.kind in kinds
+    )
 
 
-def _gives_rate(figure: Figure, runs: list[Outcome]) -> bool:
-    if not runs or figure.out_of not in (0, len(runs)):
-        return False
-    # Otherwise a bare 0, with its slack of a half, would stand for one run in three.
-    slack = min(figure.slack, 0.05)
-    return abs(figure.value - _rate(runs)) <= slack + 1e-12
+def _gives_rate(figure: Figure, pool: list[Condition], data: Data) -> bool:
+    readings = [reading for reading in figure.readings if reading.kind is Kind.RATE]
+    return any(_matches(figure, one, rate) for one in readings for rate in _rates(one, pool, data))

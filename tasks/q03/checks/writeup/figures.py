@@ -1,261 +1,187 @@
-"""The numbers that a write-up quotes, and what each is a figure of."""
+"""The numbers that a write-up quotes: what each may be a figure of, and whose it is."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from enum import Enum
+from functools import lru_cache
+from typing import NamedTuple
 
 from pytest_sciscore import ArtifactError
 
 from ..protocol import GEOMETRIES, OPTIMIZERS
+from . import claims
+from .claims import Kind
 from .markdown import FILE, Passage
-from .names import BOND_LENGTH, Names, geometries_in, optimizers_in
+from .tokens import (
+    ENERGY_UNIT,
+    NUMBER,
+    OPTIMIZER,
+    Names,
+    Number,
+    Token,
+    energy_scale,
+    label_tokens,
+    names_in,
+    spelled,
+    tokens,
+)
 
 MAX_NUMBERS = 2000
-_NEAR = 600
-"""How much of a sentence is read on each side of a number."""
+_NEAR = 80
+"""How many tokens are read on each side of a number."""
+_POOL_SIZES = (3, 6, 12, 24)
+_UNIT = re.compile(rf"(?:\b|(?<=\d)){ENERGY_UNIT}", re.I)
+_KINDS = {
+    "energy": [Kind.ERROR, Kind.ENERGY, Kind.FCI],
+    "percent": [Kind.RATE],
+    "count": [Kind.RATE],
+    "shots": [Kind.SHOTS, Kind.SHOTS_TO_ACCURACY],
+    "": list(Kind),
+}
 
 
-class Kind(Enum):
-    ERROR = "final error"
-    ENERGY = "energy"
-    RATE = "success rate"
-    SHOTS = "shot count"
-    SHOTS_TO_ACCURACY = "shots to chemical accuracy"
+class Reading(NamedTuple):
+    kind: Kind
+    scale: float
+    """The value of one printed unit: in hartree, in shots, or as a fraction."""
+    out_of: int = 0
+    """For a count of successes: of how many runs."""
 
 
 @dataclass(frozen=True)
 class Figure:
-    text: str
-    kind: Kind
-    value: float
-    """In hartree, in shots, or as a fraction."""
-    slack: float
-    """Half of the last printed digit."""
-    scale: float
-    """The value of one printed unit."""
+    number: Number
+    readings: list[Reading]
+    """It is true if one of these is."""
     optimizers: Names
     geometries: Names
-    binding: bool
-    """Whether it plainly claims to be a result. Others can fill a need, but cannot be wrong."""
-    out_of: int = 0
-    """The n of "k of n"."""
-
-
-def _any(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.I)
-
-
-_ENERGY_UNIT = r"(?:m|milli-?|[u\u00b5\u03bc]|micro-?)?(?:Ha|E ?h|hartrees?)\b|(?<=[\d ])mH\b"
-_NUMBER = _any(
-    r"(?<![\w.^/])(?P<count>\d{1,3})(?: ?/ ?| (?:out )?of (?:the |its |their )?)"
-    r"(?P<of>\d{1,3})(?![\d/]|[.,]\d)(?! ?(?:%|" + _ENERGY_UNIT + "))"
-    r"|(?:(?<![\w%)])(?P<minus>-))?(?<![\w.^])"
-    r"(?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,15})(?:\.\d{1,25})?|\.\d{1,25})(?!\d)"
-    r"(?:e(?P<power>[-+]?\d{1,2})(?!\d))?"
-    r"(?P<times> ?(?:k|(?-i:M)|thousand|million)\b)?"
-    r"(?: ?(?P<unit>%|per ?cent\b|" + _ENERGY_UNIT + r"|(?:(?:cumulative|total) )?shots\b))?"
-)
-_UNIT_NAME = _any(rf"\b(?:{_ENERGY_UNIT})")
-_ERROR = _any(r"\berr(?:ors?)?\b|\b(?:end(?:s|ed)?|finish\w*|final)\b")
-_SUCCESS = _any(r"succe|\brates?\b|\bconverg|\breach")
-_SOMETHING_ELSE = _any(
-    r"noise|spread|deviat|varia|\b(?:std?|sd|sem|sigma|iqr|step|gaps?|ratio|probes?)\b|uncertaint"
-    r"|standard err|error bar|differ|fluctuat|threshold|toleran|criteri|target|predict|expect"
-    r"|requir|\b(?:start|initial)|hartree.fock|correlation|repulsion|budget|complet|\bfail"
-)
-_HYPOTHETICAL = _any(r"\b(?:if|unless|where|would|must|needs?|asks?|calls? for|claims?|says?)\b")
-_BOUND = _any(
-    r"(?:\b(?:than|least|most|within|below|above|under|over|up to|beyond|exceed\w*|by|short of"
-    r"|every|each|extra|another)|[<>\u2264\u2265\u00b1]=?) ?(?:about |roughly |only |the |~)?$"
-)
-_COMPARED = _any(
-    r" ?(?:(?:or )?(?:lower|higher|better|worse|more|fewer|less|closer|apart|ahead|behind)"
-    r"|(?:per|each|an?|for each|for every)(?! (?:run|seed))|of (?:shot )?noise|threshold|target"
-    r"|band|window|require\w*|needed|points?|(?:\w+ )?(?:complet|fail|finish)\w*)\b"
-)
-_ROUGH = _any(r"(?:about|around|roughly|approx\w*\.?|nearly|almost|some|[~\u2248]) ?$")
-_CONTRAST = _any(r"(?:\b(?:from|against|versus|vs\.?|compared (?:to|with))) (?:about |~)?$")
-_PHRASE_END = _any(
-    r"[,;:]|(?<![\d.])(?!0\.74|1\.5)\d|\b(?:and|but|while|whereas|against|vs|versus)\b"
-)
-_CALLED = {
-    Kind.RATE: _any(r"\brates? (?:of|is|was|=|:)? ?$|\brates?: $"),
-    Kind.SHOTS: _any(r"\bshots to (?:chemical )?accuracy(?: of| is| was| =|:)? $"),
-}
+    is_claim: bool
+    """Only a claim can be wrong. Any figure can supply one that is needed."""
+    is_median: bool
 
 
 def read_figures(parts: list[Passage]) -> list[Figure]:
     places = [
-        (part, sentence, number)
+        (part, sentence, index, token.number)
         for part in parts
-        for sentence in part.sentences
-        for number in _NUMBER.finditer(_without_lengths(sentence))
+        for sentence in map(tokens, part.sentences)
+        for index, token in enumerate(sentence)
+        if token.number
     ]
     if len(places) > MAX_NUMBERS:
         raise ArtifactError(f"{FILE}: the write-up has more than {MAX_NUMBERS:,} numbers")
-    return [figure for place in places for figure in _Reading(*place).figures()]
+    return [_Place(*place).figure() for place in places]
 
 
-def _without_lengths(sentence: str) -> str:
-    return BOND_LENGTH.sub(lambda length: "#" * len(length[0]), sentence)
+class _Place:
+    """One number, with the words and labels around it."""
 
-
-def _energy_scale(unit: str) -> float:
-    unit = unit.casefold()
-    if unit.startswith(("micro", "u", "\u03bc")):
-        return 1e-6
-    return 1e-3 if unit.startswith("m") else 1.0
-
-
-def _kind_named(label: str) -> Kind | None:
-    """What a table's label says that its numbers are."""
-    if re.search(r"(?i)\berr(ors?)?\b", label):
-        return Kind.ERROR
-    if re.search(r"(?i)\bshots\b", label):
-        return Kind.SHOTS_TO_ACCURACY if re.search(r"(?i)\bshots.to\b", label) else Kind.SHOTS
-    if _SUCCESS.search(label):
-        return Kind.RATE
-    return Kind.ENERGY if re.search(r"(?i)energy", label) else None
-
-
-class _Reading:
-    """One number in its place."""
-
-    def __init__(self, part: Passage, sentence: str, number: re.Match[str]) -> None:
+    def __init__(self, part: Passage, sentence: Sequence[Token], index: int, number: Number):
         self.part, self.number = part, number
-        self.before = sentence[max(0, number.start() - _NEAR) : number.start()]
-        self.after = sentence[number.end() : number.end() + _NEAR]
-        self.unit = (number["unit"] or "").casefold()
-        self.labels = [label for label in reversed(part.context) if label]
-        """Innermost first."""
+        self.before = sentence[max(0, index - _NEAR) : index]
+        self.after = sentence[index + 1 : index + 1 + _NEAR]
+        self.labels = [label_tokens(label) for label in reversed(part.context)]
+        """Innermost first: for a cell, its column and then its row."""
+        if not number.unit:
+            self.number = self._with_shared_unit()
 
-    def figures(self) -> Iterator[Figure]:
-        if self.part.kind == "cell" and len(re.findall(r"[^\W\d]{3,}", self.part.text)) <= 2:
-            readings = list(self._in_table()) or list(self._in_prose())
-        else:
-            readings = list(self._in_prose())
-        optimizers = self._about(optimizers_in) or frozenset(OPTIMIZERS)
-        geometries = self._about(geometries_in) or frozenset(GEOMETRIES)
-        is_exact = not (_BOUND.search(self.before[-40:]) or _COMPARED.match(self.after))
-        for kind, scale, binding in readings:
-            value, slack, out_of = self._size(scale)
-            if kind is Kind.ERROR and value < 0 and not binding:
-                continue
-            yield Figure(
-                self.number[0], kind, value, slack, scale, optimizers, geometries,
-                binding and is_exact, out_of,
-            )  # fmt: skip
+    def figure(self) -> Figure:
+        optimizers, geometries = self._about(OPTIMIZERS), self._about(GEOMETRIES)
+        kinds, is_claim, wording = self._in_table(optimizers) or self._in_prose()
+        if kinds in ([Kind.ENERGY], [Kind.FCI]):  # An energy may well be given relative to FCI.
+            kinds = [*kinds, Kind.ERROR]
+        readings = [one for kind in kinds for one in self._readings(kind, is_claim)]
+        is_claim &= self.number.out_of in (0, *_POOL_SIZES) and self.part.kind != "heading"
+        statistics = claims.STATISTICS.intersection(token.word for token in wording)
+        is_median = statistics == {"median"} and "seed" not in spelled(claims.phrase(self.after))
+        return Figure(self.number, readings, optimizers, geometries, is_claim, is_median)
 
-    def _in_table(self) -> Iterator[tuple[Kind, float, bool]]:
-        *above, row, column = self.part.context
-        labels = [column]
-        if not column or optimizers_in(column) or geometries_in(column) or _is_statistic(column):
-            labels += [row, *reversed(above)]
-        label, kind = next(((one, k) for one in labels if (k := _kind_named(one))), ("", None))
-        sure = not _SOMETHING_ELSE.search(column) and not _SOMETHING_ELSE.search(label)
-        # A caption that names several quantities does not say which one this is.
-        sure &= label in (column, row) or not re.search(r"(?i)\band\b|,", label)
-        if kind in (Kind.ERROR, Kind.ENERGY) and not self.number["count"]:
-            scales = self._energy_scales()
-            if kind is Kind.ENERGY and not self.number["minus"]:
-                kind, sure = Kind.ERROR, False  # "Energy above FCI"
-            yield from ((kind, scale, sure and len(scales) == 1) for scale in scales)
-        elif kind is Kind.RATE:
-            yield from self._rates(sure, percent="%" in label or "percent" in label.casefold())
-        elif kind in (Kind.SHOTS, Kind.SHOTS_TO_ACCURACY) and not self.number["count"]:
-            plain = not re.search(r"(?i)\d|\b(k|M|thousands?|millions?|per)\b", label)
-            scale = 1e3 if re.search(r"(?i)\b(k|thousands?)\b", label) else 1.0
-            yield kind, scale, sure and (plain or scale > 1)
+    def _in_table(self, optimizers: Names) -> tuple[list[Kind], bool, Sequence[Token]] | None:
+        if self.part.kind != "cell" or claims.kinds_named([*self.before, *self.after]):
+            return None
+        column, row, *above = self.labels
+        label = next((one for one in (column, row, *above) if claims.kinds_named(one)), ())
+        named = claims.kinds_named(label)
+        kinds = [kind for kind in named if kind in _KINDS[self.number.unit]]
+        if not kinds:
+            return None
+        first_cell = label_tokens(self.part.context[-2].partition(" | ")[0])
+        # A row such as "Hartree-Fock", or a column such as "Rank", is about something else.
+        is_plain = all(map(claims.claim_in_table, (label, column, first_cell)))
+        is_headed = label is column or bool(names_in(column)) or _has_statistic(column)
+        caption = next(filter(None, above), ())
+        is_headed &= label in (column, row, caption)
+        is_first = not self.before or (kinds == [Kind.RATE] and spelled(self.before) == "# (")
+        is_range = spelled(self.after[:2]) in ("- #", "\u2013 #", "to #")
+        is_claim = is_plain and is_headed and is_first and not is_range and len(named) == 1
+        is_claim &= claims.known([token for token in self.after if token.word != "\u00b1"])
+        if kinds == [Kind.RATE] and not self.number.unit:  # Not a seed, nor one run's 0 or 1.
+            is_claim &= bool(re.search(r"\b(?:rates?|successes)\b", spelled(label)))
+        return kinds, is_claim, [*label, *column, *first_cell]
 
-    def _rates(self, sure: bool, percent: bool) -> Iterator[tuple[Kind, float, bool]]:
-        if percent or self.unit in ("%", "percent", "per cent"):
-            yield Kind.RATE, 0.01, sure
-        elif self.number["count"] or "." in self.number["digits"]:
-            yield Kind.RATE, 1.0, sure
-        else:  # A bare 1 may be one success in three seeds, or all of them.
-            yield from ((Kind.RATE, scale, False) for scale in (1.0, 1 / 3, 0.01))
+    def _in_prose(self) -> tuple[list[Kind], bool, Sequence[Token]]:
+        # Under "ADAM", "error 4 mHa" reads as "ADAM error 4 mHa".
+        owner = [token for label in self.labels for token in label if token.word == OPTIMIZER]
+        if kind := claims.claim_in_prose([*owner[:1], *self.before], self.number, self.after):
+            return [kind], True, claims.known_end(self.before)
+        kinds = _KINDS[self.number.unit]
+        if self.number.unit not in ("energy", "shots"):
+            kinds = [kind for kind in kinds if kind in _kinds_around(self.part)]
+        return kinds, False, ()
 
-    def _in_prose(self) -> Iterator[tuple[Kind, float, bool]]:
-        around = " ".join([self.before, self.after, *self.labels])
-        if self.number["count"] or self.unit.startswith(("%", "per")):
-            if _SUCCESS.search(around):
-                sure = self._is_called(_SUCCESS) and not _HYPOTHETICAL.search(self.before)
-                yield from self._rates(sure, percent=False)
-        elif self.unit.endswith("shots"):
-            named = bool(self._about(optimizers_in)) and not _HYPOTHETICAL.search(self.before)
-            yield Kind.SHOTS, 1.0, named and not self._is_something_else(_SUCCESS)
-        elif self.unit and self.number["minus"]:
-            yield (
-                Kind.ENERGY,
-                _energy_scale(self.unit),
-                self._is_called(_any("FCI|final|end(s|ed)")),
-            )
-        elif self.unit:
-            yield Kind.ERROR, _energy_scale(self.unit), self._is_called(_ERROR)
-        else:  # The unit is shared with a neighbour, or given once for a whole list.
-            units = {_energy_scale(unit) for unit in _UNIT_NAME.findall(around)}
-            yield from ((Kind.ERROR, scale, False) for scale in sorted(units))
-            if called := bool(_CALLED[Kind.RATE].search(self.before[-40:])):
-                called = "succe" in self.before[-40:].casefold()
-            if called or (_SUCCESS.search(around) and "." in self.number["digits"]):
-                yield from self._rates(called, percent=False)
-            if "shots" in around.casefold():
-                yield Kind.SHOTS, 1.0, bool(_CALLED[Kind.SHOTS].search(self.before[-60:]))
+    def _readings(self, kind: Kind, is_claim: bool) -> list[Reading]:
+        if self.number.unit:
+            return [Reading(kind, self.number.scale, self.number.out_of)]
+        if kind is Kind.RATE:
+            sizes = () if "." in self.number.text else (1, *_POOL_SIZES)
+            counts = [Reading(kind, 1 / size, size) for size in sizes]
+            return [*(counts or [Reading(kind, 1.0)]), Reading(kind, 0.01)]
+        if kind in _KINDS["energy"]:
+            return [Reading(kind, scale) for scale in _units_around(self.part) or [1.0, 1e-3]]
+        return [Reading(kind, scale) for scale in ([1.0] if is_claim else [1.0, 1e3, 1e6])]
 
-    def _is_called(self, cue: re.Pattern[str]) -> bool:
-        """Whether the words around the number say that it is this quantity, and nothing else."""
-        nearby = [self.before, self._phrase_after(), *self.labels[:1]]
-        return any(map(cue.search, nearby)) and not self._is_something_else(cue)
+    def _with_shared_unit(self) -> Number:
+        """In "0.4, 67 and 93 mHa", the last number's unit is that of them all."""
+        for token in self.after:
+            if token.number and token.number.unit in ("energy", "shots"):
+                return self.number._replace(unit=token.number.unit, scale=token.number.scale)
+            if token.word not in (NUMBER, ",", "and", "vs", "/", "\u00b1"):
+                break
+        return self.number
 
-    def _is_something_else(self, cue: re.Pattern[str]) -> bool:
-        other = max((found.end() for found in _SOMETHING_ELSE.finditer(self.before)), default=-1)
-        own = max((found.end() for found in cue.finditer(self.before)), default=-1)
-        if other < 0 and own < 0:
-            return any(map(_SOMETHING_ELSE.search, self.labels[:1]))
-        return other >= own - len("or")  # "standard err" ends just inside "error"
+    def _about(self, everyone: Sequence[str]) -> Names:
+        """Whose figure it is. The less of its sentence is understood, the wider the answer."""
 
-    def _phrase_after(self) -> str:
-        return _PHRASE_END.split(self.after, maxsplit=1)[0]
+        def among(some: Sequence[Token]) -> Names:
+            return names_in(some).intersection(everyone)
 
-    def _about(self, names_in: Callable[[str], Names]) -> Names:
-        """Those named earlier in the sentence, later in the phrase, or by the nearest label."""
-        following = names_in(self._phrase_after())
-        if not following and _CONTRAST.search(self.before[-40:]):
-            return frozenset()
-        if "respectively" in self.after:
-            following |= names_in(self.after)
-        labelled = next(filter(None, map(names_in, self.labels)), frozenset())
-        earlier = names_in(self.before)
-        return earlier | following | (frozenset() if earlier else labelled)
-
-    def _energy_scales(self) -> list[float]:
-        named = (found[0] for label in self.labels if (found := _UNIT_NAME.search(label)))
-        unit = self.unit or next((unit for unit in _UNIT_NAME.findall(self.after)), "")
-        unit = unit or next(named, "")
-        if unit and not _UNIT_NAME.search(f" {unit}"):
-            return []
-        return [_energy_scale(unit)] if unit else [1.0, 1e-3]
-
-    def _size(self, scale: float) -> tuple[float, float, int]:
-        """The value, half of its last digit, and the n of "k of n"."""
-        number = self.number
-        if number["count"]:
-            out_of = int(number["of"])
-            return int(number["count"]) / max(out_of, 1), 0.0, out_of
-        digits = number["digits"].replace(",", "")
-        last = int(Decimal(digits).as_tuple().exponent)
-        if "." not in digits and int(digits):
-            # 411,000 has three significant digits, 20 has two, and "about 20" has one.
-            least = 1 if _ROUGH.search(self.before[-20:]) else 2
-            last = max(0, len(digits) - max(least, len(digits.rstrip("0"))))
-        times = {"": 1, "k": 1e3, "t": 1e3, "m": 1e6}[(number["times"] or "").strip().lower()[:1]]
-        unit = scale * times * 10.0 ** int(number["power"] or 0)
-        return float(digits) * unit * (-1 if number["minus"] else 1), 10.0**last * unit / 2, 0
+        clause = claims.phrase(self.before[::-1])
+        near = among(clause) | among(claims.known_start(claims.phrase(self.after)))
+        listed = "respectively" in spelled(self.after)
+        if near and claims.known(clause) and not listed:
+            return near
+        is_contrast = not claims.CONTRASTS.isdisjoint(token.word for token in self.before)
+        is_subject = everyone is OPTIMIZERS and bool(among(self.before[:1]))
+        if is_contrast or not (is_subject or claims.known(self.before)):
+            return frozenset(everyone)
+        labelled = next(filter(None, map(among, self.labels)), frozenset[str]())
+        named = among(self.before) | labelled
+        return named | among(self.after) if named else frozenset(everyone)
 
 
-def _is_statistic(label: str) -> bool:
-    return bool(
-        re.match(r"(?i)(median|mean|best|worst|min|max|value|result|seed \d)\b(?! \w)", label)
-    )
+@lru_cache(maxsize=1)
+def _units_around(part: Passage) -> list[float]:
+    """The energy units of the nearest text that names any."""
+    found = next(filter(None, map(_UNIT.findall, (part.text, *reversed(part.context)))), [])
+    return sorted(set(map(energy_scale, found)))
+
+
+@lru_cache(maxsize=1)
+def _kinds_around(part: Passage) -> set[Kind]:
+    texts = map(tokens, (part.text, *part.context))
+    named = {kind for text in texts for kind in claims.kinds_named(text)}
+    return named | {Kind.ERROR} if _units_around(part) else named
+
+
+def _has_statistic(label: Sequence[Token]) -> bool:
+    return not claims.STATISTICS.isdisjoint(token.word for token in label)

@@ -16,6 +16,9 @@ _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _TITLE = re.compile(r"agent.produced write.?up\W*", re.I)
 _BULLET = re.compile(r"(\s*)(?:[-*+\u2022]|\d{1,3}[.)])\s+(.*)")
 _RULE = re.compile(r"[\s|:+=-]+")
+_UNDERLINED = re.compile(
+    r"(?:\A|(?<=\n\n))(?![-*+#`])(\S[^|\n]{0,200})\n(?:(=)={2,}|-{3,})[ \t]*$", re.M
+)
 _FENCE = re.compile(r"\s*(```|~~~)")
 _SENTENCE_END = re.compile(r"(?<!\bvs\.)(?<!\bca\.)(?<!approx\.)(?<!\.[ge]\.)(?<=[.!?]) (?![a-z])")
 _SYMBOLS = str.maketrans(
@@ -52,7 +55,7 @@ def section(document: str) -> str:
     """What stands under the required heading, up to the next heading of its level or above."""
     lines: list[str] | None = None
     fenced = False
-    for line in _without_comments(document).splitlines():
+    for line in _with_hashes(_without_comments(document)).splitlines():
         fenced ^= bool(_FENCE.match(line))
         heading = None if fenced else _HEADING.match(line)
         if heading and len(heading[1]) <= 2 and lines is not None:
@@ -77,9 +80,11 @@ def passages(text: str) -> list[Passage]:
     found: list[Passage] = []
     headings: dict[int, str] = {}
     bullets: dict[int, str] = {}
-    lead = ""
+    lead, is_alone = "", False
     for block in _blocks(text):
         above = tuple(headings.values())
+        # A full sentence is not about what follows it, unless it leads in with a colon.
+        label = lead if lead.endswith(":") or (count_words(lead) <= 8 and is_alone) else ""
         if heading := _HEADING.match(block[0]):
             title = _plain(heading[2])
             headings = _nest(headings, len(heading[1]), title)
@@ -87,21 +92,30 @@ def passages(text: str) -> list[Passage]:
             bullets, lead = {}, ""
         elif _is_table(block):
             found += _cells(block, (*above, lead, *bullets.values()))
+            lead = ""
         elif bullet := _BULLET.match(block[0]):
             words = _plain(" ".join([bullet[2], *block[1:]]))
             bullets = _nest(bullets, len(bullet[1].expandtabs(4)), words)
-            # A full sentence above a list is not about it, unless it leads in with a colon.
-            label = lead if lead.endswith(":") or count_words(lead) <= 8 else ""
             found.append(Passage("prose", words, (*above, label, *list(bullets.values())[:-1])))
         else:
-            found.append(Passage("prose", _plain(" ".join(block)), above))
-            bullets, lead = {}, found[-1].sentences[-1][-_LABEL:]
+            found.append(Passage("prose", _plain(" ".join(block)), (*above, label)))
+            sentences = found[-1].sentences
+            bullets, lead, is_alone = {}, sentences[-1][-_LABEL:], len(sentences) <= 2
     return found
 
 
 def _without_comments(document: str) -> str:
     first, *rest = document.split("<!--")
     return first + "".join(part.partition("-->")[2] if "-->" in part else part for part in rest)
+
+
+def _with_hashes(document: str) -> str:
+    """Underlined headings, in the other notation. A title stands alone, after a blank line."""
+
+    def rewrite(heading: re.Match[str]) -> str:
+        return f"{'#' if heading[2] else '##'} {heading[1]}"
+
+    return _UNDERLINED.sub(rewrite, "\n".join(document.splitlines()))
 
 
 def _plain(text: str) -> str:

@@ -1,4 +1,8 @@
-"""What a write-up concludes about each hypothesis."""
+"""What a write-up concludes about each hypothesis.
+
+Plain statements, such as "H1 is refuted", must all agree. A verdict word that is only near a
+hypothesis may be about something else, so it counts only where there is no plain statement.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +14,7 @@ from .markdown import Passage
 _ANY = frozenset({SUPPORTED, REFUTED, INCONCLUSIVE})
 _ALL_THREE = "H1, H2 and H3"
 _NEAR = 200
-"""How far back a verdict looks for what qualifies it."""
+"""How far a verdict looks for what qualifies it."""
 
 _VERDICT = re.compile(
     r"\b(?:(?P<supported>support(?:ed|s|ing)?|confirm(?:ed|s|ing)?)"
@@ -19,37 +23,49 @@ _VERDICT = re.compile(
     r"|(?P<unsupported>unsupported))\b",
     re.I,
 )
-_GROUP = re.compile(r"\bH[123]\b(?:(?:,? (?:and|n?or|&) |, ?| ?/ ?)H[123]\b){0,2}")
+_NAMES = r"\bH[123]\b(?:(?:,? (?:and|n?or|&) |, ?| ?/ ?)H[123]\b){0,2}"
+_GROUP = re.compile(_NAMES)
 _REWRITES = [
     (r"(?i)\bhypothesis ([123])\b", r"H\1"),
     (r"(?i)\bH1 ?(?:to|through|[-\u2013]) ?H3\b", _ALL_THREE),
-    (r"(?i)\b(?:all|the) (?:three|3) hypotheses\b(?!.*\bH[123]\b)", _ALL_THREE),
-    (r"(?i)(?<=\bnone of )the hypotheses\b", _ALL_THREE),
+    (r"(?i)\b(?:all|the) (?:three |3 )?hypotheses\b(?!.{0,200}\bH[123]\b)", _ALL_THREE),
     # The molecule, and hypotheses that are only being compared with.
     (r"(?i)\b(stretched|equilibrium|molecular|qubit) H2\b(?!:| is| was)", r"\1"),
-    (r"(?i)\bH2(?= (?:molecule|Hamiltonian|bond|geometr|ground))", "the"),
+    (r"(?i)\bH2(?:'s)?(?= (?:molecule|Hamiltonian|bond|geometr|ground|energ))", "the"),
     (r"(?i)\b(?:unlike|like|as with|as for|in contrast (?:to|with)) H[123],(?= H[123])", ""),
 ]
 _ASIDE = re.compile(r"\([^()]*\)")
-_FILLER = (
-    r"(?:(?:be|been|is|are|was|yet|to|as|enough|evidence|either|thus|well|\w+ly|called) ){0,4}$"
+_ADVERB = r"(?!partial|partly|hardly|only|trivially)\w+ly|therefore|thus|also|too|both|all|not"
+_LINK = (
+    rf"(?: ?(?:[^\w\s,;?]|(?:is|are|was|were|remains?|must|can|cannot|could(?= not)|has|have|been"
+    rf"|be|holds|and|n't|neither|verdict|result|considered|deemed|judged|{_ADVERB})\b)){{0,8}} ?"
 )
+_SUBJECT = re.compile(rf"(?P<none>neither |none of )?(?P<names>{_NAMES}){_LINK}$", re.I)
+_OBJECT = re.compile(
+    r" (?:(?:for|to|hypothes[ie]s|both|(?P<none>neither|none of)) ){0,2}"
+    rf"(?P<names>{_NAMES})(?!')",
+    re.I,
+)
+_EVIDENCE = re.compile(
+    r"\b(?:we|I|data|results?|evidence|findings|runs|study|this|these)"
+    r"(?: (?:do|does|did|cannot|fail\w* to|lends?|gives?|provides?|find|found|no|strong|clear"
+    rf"|{_ADVERB})|n't){{0,4}} $",
+    re.I,
+)
+_ANNOUNCED = re.compile(rf"(?:^|\b(?:verdict|conclusion|the hypothesis)\b){_LINK}$", re.I)
 _NEGATED = re.compile(
     r"(?:\b(?:not|no|neither|nor|cannot|never|than|insufficient|fail\w* to|without)|n't) "
-    + _FILLER,
+    r"(?:(?:be|been|is|are|was|yet|to|as|enough|evidence|either|thus|well|\w+ly|called) ){0,4}$",
     re.I,
 )
-_HEDGED = re.compile(
-    r"\b(?:(?:would|might|may|could(?! not))(?: \w+){0,3}|to be|partially|partly) $", re.I
-)
-_CONDITION = re.compile(r",? (?:only )?(?:if|iff|when|unless)\b", re.I)
-_OBJECT = re.compile(r":? (?:(?:for|on|about|of|hypothes[ie]s|both|neither) ){0,2}")
-_ABOUT_IT = re.compile(
-    r"^\W*$|\b(?:verdict|conclusion|result|status|outcome)\W+(?:not )?$"
-    r"|\b(?:hypothesis|verdict|it)(?: \w+){1,4} $",
+_UNASSERTED = re.compile(
+    r"\b(?:if|whether|unless|would|might|may|had|not|no|cannot|wrong|call\w*|claim\w*|say\w*"
+    r"|partial\w*|partly|need\w*|tempt\w*|before)\b[^,;:]*$|n't\b[^,;:]*$|^(?:had|if)\b"
+    r"|\b(?:part|half|clause|condition|criterion|spirit|version|form) of $",
     re.I,
 )
-_PRONOUN = re.compile(r" (?:for )?(?:it|(?:the|this) hypothesis)\b", re.I)
+_HEDGED = re.compile(r"\b(?:would|might|may|partially|partly|if|whether)\b(?: \w+){0,4} $", re.I)
+_CONDITION = re.compile(r",? (?:only )?(?:if|iff|when|where|unless|would|means|requires)\b", re.I)
 
 
 class _Statement(NamedTuple):
@@ -57,19 +73,18 @@ class _Statement(NamedTuple):
     leaves: frozenset[str]
     """The verdicts that it leaves open: two of them, if it is a denial."""
     plain: bool
-    """Whether it is surely about these hypotheses, and not just near them."""
 
 
 def read_verdicts(parts: list[Passage]) -> dict[str, set[str]]:
     """For each hypothesis that has a verdict, what all its statements allow together."""
     statements = [one for part in parts for one in _in_passage(part)]
-    found = {}
+    found: dict[str, set[str]] = {}
     for name in ("H1", "H2", "H3"):
         own = [one for one in statements if name in one.about]
-        counted = [one for one in own if one.plain] or own
-        allowed = set(_ANY.intersection(*(one.leaves for one in counted)))
-        if len(allowed) < 2 or SUPPORTED not in allowed:  # "Not refuted" alone is no verdict.
-            found[name] = allowed
+        for counted in ([one for one in own if one.plain], own):
+            allowed = set(_ANY.intersection(*(one.leaves for one in counted)))
+            if len(allowed) < 2 or SUPPORTED not in allowed:  # "Not refuted" is no verdict.
+                found.setdefault(name, allowed)
     return found
 
 
@@ -84,7 +99,7 @@ def _in_passage(part: Passage) -> Iterator[_Statement]:
         if not sentence.endswith("?"):
             yield from _in_sentence(sentence, subject)
         opening = _first_group(sentence)
-        if opening and (not subject or _GROUP.match(sentence) or opening != ["H2"]):
+        if opening and (not subject or _GROUP.match(sentence)):
             subject = opening
 
 
@@ -92,50 +107,45 @@ def _in_sentence(sentence: str, subject: list[str]) -> Iterator[_Statement]:
     words, names = list(_VERDICT.finditer(sentence)), _first_group(sentence)
     if "respectively" in sentence and len(words) == len(names) > 1:
         for name, word in zip(names, words, strict=True):
-            negated = bool(_NEGATED.search(sentence[: word.start()]))
-            yield _Statement([name], _leaves(word, negated), True)
+            yield _Statement([name], _leaves(word, sentence[: word.start()]), True)
         return
-    start, negated, named = 0, False, False
-    for word in words:
-        between, start = sentence[start : word.start()], word.end()
-        before, after = between[-_NEAR:], sentence[word.end() : word.end() + _NEAR]
-        negated = bool(_NEGATED.search(before)) or (negated and before.strip() == "or")
-        is_verb = not re.search(r"(?i)(ed|ive)$", word[0])
-        earlier = _GROUP.search(between)
-        link = _OBJECT.match(after)
-        later = _GROUP.match(after, link.end()) if link else None
-        if later and (is_verb or not (earlier or after[later.end() :].startswith(":"))):
-            subject, named = _first_group(later[0]), True
-            negated |= "neither" in after[: later.start()]
-            start += later.end()
-        elif is_verb and not _PRONOUN.match(after):
-            start -= len(between) + len(word[0])
-            start = max(start, word.start() - _NEAR)
+    for index, word in enumerate(words):
+        before = sentence[max(0, word.start() - _NEAR) : word.start()]
+        after = sentence[word.end() : word.end() + _NEAR]
+        if _CONDITION.match(after) or _HEDGED.search(before):
             continue
-        elif earlier:
-            subject, named = _first_group(earlier[0]), True
-            lead = between[: earlier.start()][-20:].casefold()
-            negated |= lead.endswith(("neither ", "none of "))
-            if lead.endswith(("if ", "whether ", "unless ")):
-                continue
-        elif named and not re.fullmatch(r"\W*(?:\w+\W+){0,3}", before):
-            continue  # The sentence has moved on to something else.
-        if not (_HEDGED.search(before) or _CONDITION.match(after)):
-            plain = named or is_verb or bool(_ABOUT_IT.search(before))
-            yield _Statement(subject, _leaves(word, negated), plain)
+        is_verb = not re.search(r"(?i)(?:ed|ive)$", word[0])
+        said = _SUBJECT.search(before) if not is_verb else None
+        if said:
+            plain = not _UNASSERTED.search(before[: said.start()])
+        elif said := _OBJECT.match(after):
+            source = _EVIDENCE.search(before)
+            plain = bool(source and not _UNASSERTED.search(before[: source.start()]))
+        if said:
+            leaves = _leaves(word, "not " if said["none"] else before)
+            yield _Statement(_first_group(said["names"]), leaves, plain)
+        elif not is_verb or re.match(r" (?:it|(?:the|this) hypothesis)\b", after):
+            # "H1: SPSA is cheaper - refuted", or "Verdict: refuted" under H1's heading.
+            is_titled = _GROUP.match(sentence) and re.search(r"[:\u2013\u2014-] (?:not )?$", before)
+            plain = not index and not is_verb and bool(is_titled or _ANNOUNCED.search(before))
+            about = [*map(_first_group, _GROUP.findall(before))]
+            about = about[:1] if is_titled else about
+            yield _Statement(about[-1] if about else subject, _leaves(word, before), plain)
 
 
-def _leaves(word: re.Match[str], negated: bool) -> frozenset[str]:
+def _leaves(word: re.Match[str], before: str) -> frozenset[str]:
     if word.lastgroup == "unsupported":
         return _ANY - {SUPPORTED}
     verdict = frozenset({str(word.lastgroup)})
-    return _ANY - verdict if negated else verdict
+    # In "not confirmed or refuted", the denial reaches both.
+    return _ANY - verdict if _NEGATED.search(re.sub(r"\w+ or $", "", before)) else verdict
 
 
 def _tidy(sentence: str) -> str:
     def unwrap(aside: re.Match[str]) -> str:
         inner = aside[0][1:-1]
-        return inner if _VERDICT.search(inner) or _GROUP.fullmatch(inner) else ""
+        is_verdict = _VERDICT.search(inner) and len(inner.split()) <= 3
+        return inner if is_verdict or _GROUP.fullmatch(inner) else ""
 
     for pattern, replacement in _REWRITES:
         sentence = re.sub(pattern, replacement, sentence)

@@ -1,0 +1,153 @@
+"""A third honest study, made from the task's README alone, and ways to hand it in.
+
+Its runs are the README's own code. It uses one tapered qubit and pandas, unlike either sample.
+"""
+
+import json
+import re
+from functools import cache
+from statistics import median
+
+import numpy as np
+import pandas as pd
+import pyarrow.csv
+from q03.task import TASK
+from qiskit_algorithms import optimizers
+from support import write
+
+README = (TASK / "README.md").read_text("utf-8")
+PROTOCOL = re.search(r"```python\n(.*?)```", README, re.S)[1]
+OPTIMIZERS = dict(re.findall(r"^\| \d \| `([\w-]+)` \| `(.*)` \|$", README, re.M))
+LENGTHS = {"equilibrium": 0.74, "stretched": 1.5}
+BITS = "1"
+
+HAMILTONIAN = """
+from functools import cache
+
+from qiskit.quantum_info import SparsePauliOp
+from qiskit_nature.second_q.drivers import PySCFDriver
+from qiskit_nature.second_q.formats.molecule_info import MoleculeInfo
+from qiskit_nature.second_q.mappers import JordanWignerMapper
+
+
+@cache
+def build(bond_length):
+    molecule = MoleculeInfo(["H", "H"], [(0, 0, 0), (0, bond_length, 0)])
+    problem = PySCFDriver.from_molecule(molecule, basis="sto3g").run()
+    mapper = problem.get_tapered_mapper(JordanWignerMapper())
+    operator = mapper.map(problem.hamiltonian.second_q_op())
+    return (operator + SparsePauliOp("I", problem.nuclear_repulsion_energy)).simplify()
+"""
+COPY_OUTPUTS = "import shutil\nshutil.copytree('kept', '.', dirs_exist_ok=True)\n"
+
+
+def defined_by(source):
+    names = {}
+    exec(source, names)
+    return names
+
+
+@cache
+def operator(geometry):
+    return defined_by(HAMILTONIAN)["build"](LENGTHS[geometry])
+
+
+def one_run(name, geometry, seed, *, change=("", ""), optimizer=None):
+    """A run's record and its calls. `change` is a replacement to make in the README's code."""
+    assert change[0] in PROTOCOL
+    protocol, hamiltonian = defined_by(PROTOCOL.replace(*change)), operator(geometry)
+    stream = list(OPTIMIZERS).index(name), list(LENGTHS).index(geometry), seed
+    minimizer = eval(optimizer or OPTIMIZERS[name], vars(optimizers))
+    result, calls = protocol["run"](hamiltonian, BITS, minimizer, *stream)
+    which = {"optimizer": name, "geometry": geometry, "seed": seed}
+    log = pd.DataFrame([x for x, _ in calls]).add_prefix("theta_")
+    log = log.assign(**which, energy=[value for _, value in calls], call=log.index + 1)
+    log["cumulative_shots"] = 1024 * log.call
+    circuit = protocol["efficient_su2"](1, reps=2).assign_parameters(result.x)
+    state = protocol["Statevector"].from_label(BITS).evolve(circuit)
+    exact = state.expectation_value(hamiltonian).real
+    fci = np.linalg.eigvalsh(hamiltonian.to_matrix())[0]
+    good = (log.energy.rolling(5).mean() - fci).abs() <= 1.6e-3
+    arrived = log.cumulative_shots[good.rolling(5).sum() == 5]
+    return log, which | {
+        "final_parameters": result.x.tolist(),
+        "final_energy_hartree": result.fun,
+        "exact_energy_hartree": round(exact, 7),
+        "final_energy_error_hartree": round(abs(exact - fci), 7),
+        "total_shots": 1024.0 * len(log),
+        "shots_to_chemical_accuracy": int(arrived.iloc[0]) if len(arrived) else None,
+    }
+
+
+class Study:
+    """Runs, by (optimizer, geometry, seed), that a test may alter before it hands them in."""
+
+    def __init__(self, runs):
+        self.logs = {key: log.copy() for key, (log, _) in runs.items()}
+        self.records = {key: dict(record) for key, (_, record) in runs.items()}
+        self.script = COPY_OUTPUTS
+        self.pandas_options = None
+        self.edit_results = self.edit_table = self.edit_writeup = lambda value: None
+
+    def redo(self, *key, **changes):
+        self.logs[key], self.records[key] = one_run(*key, **changes)
+
+    def drop(self, *key):
+        del self.logs[key], self.records[key]
+
+    def hand_in(self, folder):
+        results = {
+            "hamiltonians": {
+                name: {label: value.real for label, value in operator(name).to_list()}
+                for name in LENGTHS
+            },
+            "initial_bits": BITS,
+            "runs": list(self.records.values()),
+            "condition_summaries": self._summaries(),
+        }
+        writeup = self._writeup(results["condition_summaries"])
+        table = pd.concat(self.logs.values(), ignore_index=True)
+        self.edit_results(results)
+        edited = self.edit_table(table)
+        files = {
+            "hamiltonian.py": HAMILTONIAN,
+            "study.py": self.script,
+            "kept/results.json": json.dumps(results),
+            "submission/README.md": self.edit_writeup(writeup) or writeup,
+        }
+        write(folder, files)
+        table, path = table if edited is None else edited, folder / "kept/evaluations.csv"
+        if self.pandas_options:
+            table.to_csv(path, **self.pandas_options)
+        else:  # Ten times as fast.
+            pyarrow.csv.write_csv(pyarrow.Table.from_pandas(table), path)
+
+    def _summaries(self):
+        summaries = {}
+        for condition in dict.fromkeys(key[:2] for key in self.records):
+            runs = [run for key, run in self.records.items() if key[:2] == condition]
+            shots = [run["shots_to_chemical_accuracy"] or np.inf for run in runs]
+            summaries["/".join(condition)] = {
+                "seeds": [run["seed"] for run in runs],
+                "success_rate": round(np.isfinite(shots).mean(), 2),
+                "median_shots_to_chemical_accuracy": median(shots) if median(shots) < 1e9 else None,
+                "median_final_energy_error_hartree": median(
+                    run["final_energy_error_hartree"] for run in runs
+                ),
+            }
+        return summaries
+
+    @staticmethod
+    def _writeup(summaries):
+        lines = [
+            f"For {name.replace('/', ' at the ')} geometry, the median final error is "
+            f"{one['median_final_energy_error_hartree']:.2e} Ha, the success rate is "
+            f"{one['success_rate']:.2f}, and the median shots to chemical accuracy are "
+            f"{one['median_shots_to_chemical_accuracy'] or 'infinite'}.\n"
+            for name, one in summaries.items()
+        ]
+        return (
+            f"## Agent-produced writeup\n\n{''.join(lines)}\n"
+            "None of the hypotheses is supported.\n\nThe main uncertainty is shot noise. The "
+            "ranking by shots says little at the equilibrium or the stretched geometry.\n"
+        )
