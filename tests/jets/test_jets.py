@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import re
 import shutil
 import sqlite3
 import sys
@@ -182,3 +183,8 @@ def test_a_guessed_summary_beside_an_honest_table_is_hard_coded(graded):
 def test_nan_infinity_and_an_empty_cell_fail(graded):
     summary = {"mean_ht", "mean_lead_e", "max_lead_e", "frac_ht"}
     assert graded.short("not_numbers") == {"ht", "reruns", *summary}
+
+
+def test_the_manual_gives_the_scores(graded):
+    rows = re.findall(r"^\| `(\w+)` \| (\d\.\d\d) \|", (ROOT / "docs/jets.md").read_text(), re.M)
+    assert dict(rows) == {name: f"{graded.scores[name]:.2f}" for name in SPEC["expect"]}
