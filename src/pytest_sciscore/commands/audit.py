@@ -2,10 +2,7 @@
 
 import argparse
 import shutil
-import signal
 import sys
-import tempfile
-from contextlib import ExitStack, closing
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -14,19 +11,15 @@ import msgspec
 from pytest_sciscore.audit.auditor import Auditor
 from pytest_sciscore.audit.model import Audit
 from pytest_sciscore.audit.terminal import render
-from pytest_sciscore.grading.judge_process import ClockStoppingRunner
+from pytest_sciscore.commands.scaffold import say
+from pytest_sciscore.commands.workbench import add_run_options, open_bench
 from pytest_sciscore.report.safe_text import one_line
 from pytest_sciscore.report.store import check_writable, encode, write_atomically
 from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.running import DEFAULT_CACHE, RunnerError, remove_tree
-from pytest_sciscore.task.bench import Bench
 from pytest_sciscore.task.candidates import Candidate, find_candidates
 from pytest_sciscore.task.errors import in_file, suggest
 from pytest_sciscore.task.load import load_task
 from pytest_sciscore.task.model import Task
-
-# pytest keeps the cache beside the nearest of these.
-_PROJECT_FILES = (DEFAULT_CACHE, "pytest.ini", "pytest.toml", "pyproject.toml")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,9 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--candidate", metavar="GLOB", action="append", help="use these alone; repeatable")
     add("--solutions", metavar="DIR", type=Path, help="where the candidates are")
     add("--seconds", metavar="S", type=float, default=5.0, help="CPU time for a leaf's mutants (5)")
-    add("--isolation", choices=["auto", "required", "off"], default="auto")
-    add("--fresh", action="store_true", help="ignore cached runs")
-    add("--cache-dir", metavar="DIR", type=Path, help=f"default: the project's {DEFAULT_CACHE}")
+    add_run_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -52,35 +43,18 @@ def run(args: argparse.Namespace) -> int:
     audit = _audit(task, candidates, args)
     if args.json:
         write_atomically(args.json, msgspec.json.format(encode(audit)) + b"\n")
-    text = "\n".join(render(audit, max(60, shutil.get_terminal_size((100, 0)).columns)))
-    encoding = sys.stdout.encoding or "ascii"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    say(*render(audit, max(60, shutil.get_terminal_size((100, 0)).columns)))
     kinds = {finding.kind for finding in audit.findings}
     return 3 if "grader_error" in kinds else int(bool(kinds))
 
 
 def _audit(task: Task, candidates: list[Candidate], args: argparse.Namespace) -> Audit:
-    protected = [task.folder, task.solutions, args.solutions, args.json]
-    with ExitStack() as stack:
-        # CI runners end a job with SIGTERM, which must clean up as Ctrl-C does.
-        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        stack.callback(signal.signal, signal.SIGTERM, earlier)
-        stack.callback(_show_progress, "")
+    with open_bench(task, args, args.solutions, args.json) as (bench, scratch):
         try:
-            scratch = Path(tempfile.mkdtemp(prefix="sciscore-")).resolve()
-            stack.callback(remove_tree, scratch)
-            runner = ClockStoppingRunner(
-                scratch,
-                isolation=args.isolation,
-                protected=[path.absolute() for path in protected if path],
-                cache_dir=args.cache_dir or _project(task) / DEFAULT_CACHE,
-                fresh=args.fresh,
-            )
-        except (RunnerError, OSError) as error:
-            raise UserError(str(error).replace("--sciscore-", "--")) from None
-        bench = Bench(task, stack.enter_context(closing(runner)), scratch)
-        auditor = Auditor(bench, scratch, args.seconds, _show_progress)
-        return auditor.audit(candidates, as_published=args.as_published)
+            auditor = Auditor(bench, scratch, args.seconds, _show_progress)
+            return auditor.audit(candidates, as_published=args.as_published)
+        finally:
+            _show_progress("")
 
 
 def _candidates(task: Task, solutions: Path | None, patterns: list[str]) -> list[Candidate]:
@@ -95,11 +69,6 @@ def _candidates(task: Task, solutions: Path | None, patterns: list[str]) -> list
             raise UserError(f"--candidate {pattern} matches no candidate. {remedy}")
         chosen |= names
     return [one for one in found if one.name in chosen or not patterns]
-
-
-def _project(task: Task) -> Path:
-    marked = (f for f in task.folder.parents if any((f / n).exists() for n in _PROJECT_FILES))
-    return next(marked, Path.cwd())
 
 
 def _show_progress(step: str) -> None:

@@ -14,7 +14,8 @@ class ArrayDocument(Document):
         super().__init__()
         self._arrays = arrays
         for name, array in arrays.items():
-            kind = {"b": object, "f": array.dtype, "c": array.dtype}.get(array.dtype.kind, float)
+            # Floats keep their type, since their last digit depends on it.
+            kind: Any = {"b": object, "i": float, "u": float}.get(array.dtype.kind, array.dtype)
             self.fields[name] = array.astype(kind).ravel()
 
     def with_values(self, changes: Mapping[str, Values]) -> bytes:

@@ -1,0 +1,56 @@
+"""Make a candidate's folder with what a candidate may see: the README and the inputs."""
+
+import argparse
+import os
+import shlex
+from pathlib import Path
+
+from pytest_sciscore.commands.scaffold import create, say, word
+from pytest_sciscore.commands.workbench import add_run_options, open_bench
+from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.running import RunnerError
+from pytest_sciscore.task.bench import Conditions
+from pytest_sciscore.task.candidates import find_candidates
+from pytest_sciscore.task.errors import TaskFault, in_file, shown
+from pytest_sciscore.task.load import load_task
+from pytest_sciscore.task.model import Task
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", metavar="TASK", type=Path)
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("--solutions", metavar="DIR", type=Path, help="where the candidates are")
+    add_run_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    task, name = load_task(args.task), args.name
+    if not name.strip() or name.startswith(".") or os.sep in name:
+        raise UserError(f'"{name}" cannot name a candidate. Use no "/", and no "." at the start.')
+    solutions = Path(os.path.abspath(args.solutions or task.solutions))
+    folder = solutions / name
+    for one in find_candidates(task, solutions):
+        if one.name == name and not (folder.is_dir() and not os.listdir(folder)):
+            raise in_file(one.sources[-1], "this candidate exists. Choose another name.")
+    # NOTES.md is empty, since reports show whatever it holds.
+    files = {"NOTES.md": b""} | _visible(task, args)
+    create({folder / file: data for file, data in files.items()})
+    where = f" --sciscore-solutions={word(solutions)}" if args.solutions else ""
+    say(
+        f"wrote {shown(folder)}. Its NOTES.md is for findings, which reports show.",
+        "",
+        f"grade it: pytest --sciscore {word(task.folder)}{where} "
+        f"--sciscore-candidate={shlex.quote(name)}",
+    )
+    return 0
+
+
+def _visible(task: Task, args: argparse.Namespace) -> dict[str, bytes]:
+    readme = task.folder / "README.md"
+    try:
+        files = {readme.name: readme.read_bytes()} if readme.is_file() else {}
+        with open_bench(task, args, args.solutions) as (bench, _):
+            inputs = bench.inputs(Conditions())
+            return files | {name: inputs.bytes(name) for name in inputs.names()}
+    except (TaskFault, RunnerError, OSError) as error:
+        raise in_file(task.folder, f"{error}. Nothing was written.") from None
