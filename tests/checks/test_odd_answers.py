@@ -1,0 +1,105 @@
+"""Whatever a candidate writes, it gets a verdict and never a grader error."""
+
+import contextlib
+import itertools
+import random
+
+import numpy as np
+import pytest
+from support import write
+
+from pytest_sciscore.artifacts import ArtifactError, Folder
+from pytest_sciscore.checks.agreement import Agreement
+from pytest_sciscore.checks.hardcoding.quantities import read_quantities
+from pytest_sciscore.checks.hardcoding.response import Change, objection
+from pytest_sciscore.task.files import Layers
+
+TRIALS = 15
+NUMBERS = ["0", "-0.0", "1", "2", "2.5", "1e308", "-1e308", "5e-324", "1e999", "NaN", "9" * 300]
+NUMBERS += [str(2**63), str(-(2**63)), str(2**63 - 1), str(2**64), str(2**53 + 1)]
+CELLS = [*NUMBERS, "", "a", "true", '"1,234"', "\x1b[2J"]
+ITEMS = [*NUMBERS, "null", "true", '"a"', '"1e999"', "[]", "[1]", "{}", '{"x": 1}']
+TRUTH = {
+    "t.csv": "k,x,e\n" + "".join(f"{i},{1.5**i},0.1\n" for i in range(1, 25)),
+    "r.json": f'{{"x": {[1.5**i for i in range(24)]}, "e": {[0.1] * 24}, "y": 2.5}}',
+    "a.npy": np.arange(24) * 1.5,
+}
+NUMERIC = [
+    ("all_finite", {}),
+    ("within_bounds", {"min": 0, "max": 1}),
+    ("monotonic", {"strict": True}),
+    ("conserved", {"rtol": 1e-6}),
+    ("same_distribution", {}),
+    ("within_errors", {}),
+]
+WITH_A_SECOND = [
+    ("within_errors", {"error": "e"}),
+    ("convergence_order", {"step": "e", "expected": 2}),
+]
+LEAVES = {
+    "t.csv": [
+        *((name, args | {"column": "x"}) for name, args in NUMERIC + WITH_A_SECOND),
+        ("csv_row_count", {}),
+        ("csv_column_match", {"key": "k", "column": "x", "rtol": 1e-6}),
+        ("csv_column_match", {"key": ["k", "x"], "column": "e"}),
+        ("csv_column_match", {"column": ["k", "x"]}),
+        ("sorted_unique", {"key": ["k", "x"]}),
+        ("monotonic", {"column": "x", "key": "e", "by": "k"}),
+    ],
+    "r.json": [
+        *((name, args | {"path": "x"}) for name, args in NUMERIC + WITH_A_SECOND),
+        ("json_value", {"path": "x", "rtol": 1e-6}),
+        ("json_value", {"path": "y"}),
+        ("value_tiers", {"path": "y", "tiers": [{"score": 1, "rtol": 0.1}]}),
+        ("array_match", {"path": "x"}),
+    ],
+    "a.npy": [*NUMERIC, ("array_match", {"rtol": 1e-6})],
+}
+
+
+def odd_file(name, rng):
+    size = rng.choice([0, 1, 24, 24, 24, 25])
+
+    def column(choices):
+        few, rate = rng.sample(choices, rng.randint(1, 3)), rng.choice([0, 0.1, 1])
+        return [rng.choice(few) if rng.random() < rate else str(i + 1) for i in range(size)]
+
+    if name == "t.csv":
+        rows = zip(column(CELLS), column(CELLS), column(CELLS), strict=True)
+        return "k,x,e\n" + "".join(",".join(row) + "\n" for row in rows)
+    if name == "r.json":
+        x, e = (",".join(column(ITEMS)) for _ in range(2))
+        return f'{{"x": [{x}], "e": [{e}], "y": {rng.choice(ITEMS)}}}'
+    with np.errstate(all="ignore"):
+        values = np.array(column(NUMBERS), float).astype(
+            rng.choice(["?", "i1", "u8", ">i8", "f2", "g", "D"])
+        )
+    return values.reshape(rng.choice([(size,), (size,), (size, 1), (1, size, 1)]))
+
+
+@pytest.mark.parametrize("name", LEAVES)
+def test_every_check_gives_a_verdict(judge, name):
+    rng = random.Random(0)
+    for _, (check, args) in itertools.product(range(TRIALS), LEAVES[name]):
+        verdict = judge(check, name, odd_file(name, rng), TRUTH[name], **args)
+        assert verdict.score or verdict.feedback, verdict
+
+
+@pytest.mark.parametrize("name", ["t.csv", "r.json"])
+def test_two_runs_can_always_be_compared(tmp_path, name):
+    rng = random.Random(0)
+    for _ in range(TRIALS * 5):
+        contents = [odd_file(name, rng) for _ in range(3)] + [TRUTH[name]]
+        runs = [
+            Layers([Folder(write(tmp_path / str(i), {name: c}))]) for i, c in enumerate(contents)
+        ]
+        with contextlib.suppress(ArtifactError):
+            assert Agreement(0, 1e-6).difference(runs[0], runs[3], name)
+            Agreement(0, 1e-6).difference(runs[0], runs[1], name)
+        for run in runs:
+            run.name = "main"
+        with np.errstate(all="ignore"):
+            before, after, was, now = (read_quantities(run, name) for run in runs)
+            truths = {key: (was[key], now[key]) for key in was.keys() & now.keys()}
+            changes = [Change(name, k, v, after.get(k), truths.get(k)) for k, v in before.items()]
+            assert isinstance(objection(changes, lambda change: False), str)
