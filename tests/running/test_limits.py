@@ -2,12 +2,14 @@
 
 import os
 import re
+import time
 
 import pytest
 from running.lab import ANSWER, needs_isolation, needs_linux, project
 from support import grade
 
 from pytest_sciscore.running import RunnerError, execution
+from pytest_sciscore.running.broker import Broker
 from pytest_sciscore.running.kernel import SIMULATE
 from pytest_sciscore.running.meter import Meter
 
@@ -118,10 +120,18 @@ def test_a_mapped_file_is_not_charged_as_memory(lab):
 
 
 def test_a_grader_too_busy_to_look_still_sees_time_and_memory(run, monkeypatch):
-    monkeypatch.setattr(Meter, "look", lambda self: None)
+    monkeypatch.setattr(Meter, "look", lambda *_: None)
     assert run("hold(150, 0)", memory_mib=64).breach == "memory_mib"
     assert run("burn(0.3)", seconds=0.2).breach == "seconds"
     assert run("hold(40, 0)", memory_mib=64).breach == ""
+
+
+@needs_isolation
+def test_waiting_for_a_slow_grader_to_answer_a_system_call_is_free(run, monkeypatch):
+    serve = Broker.serve
+    monkeypatch.setattr(Broker, "serve", lambda self: (serve(self), time.sleep(0.02)))
+    assert run("for _ in range(50): os.utime('result.json')", seconds=0.4).failure == ""
+    assert run("for _ in range(100): os.utime('.'), time.sleep(0.2)", seconds=0.4).breach
 
 
 def test_one_busy_thread_gains_nothing_from_a_larger_thread_limit(run):

@@ -3,6 +3,7 @@
 import os
 import signal
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -28,6 +29,19 @@ def was_killed(outcome: Outcome) -> bool:
     return not outcome.breach and (-code in _FROM_OUTSIDE or code - 128 in _FROM_OUTSIDE)
 
 
+class Plan(NamedTuple):
+    """A job, with everything that was settled before it runs."""
+
+    job: Job
+    command: list[str]
+    layout: Layout
+    setting: Setting
+    folder: Path
+    """Receives what the run wrote."""
+    keep: Path | None
+    """Receives a copy of the working directory."""
+
+
 class Executor:
     """Holds what one runner keeps from run to run: its folders and its launchers."""
 
@@ -40,23 +54,14 @@ class Executor:
         self._launchers.close()
         self._slot.remove()
 
-    def execute(
-        self,
-        job: Job,
-        command: list[str],
-        layout: Layout,
-        setting: Setting,
-        folder: Path,
-        keep: Path | None,
-    ) -> Outcome:
-        """Run the job, and put what it wrote in `folder`."""
+    def execute(self, plan: Plan) -> Outcome:
         # A run that kills itself will do so again. One that was killed gets a second chance.
         for _ in range(2):
-            remove_tree(folder)
-            folder.mkdir()
+            remove_tree(plan.folder)
+            plan.folder.mkdir()
             kills = memory_kills()
             try:
-                outcome = self._attempt(job, command, layout, setting, folder, keep)
+                outcome = self._attempt(plan)
             finally:
                 self._slot.clear()
             if not was_killed(outcome):
@@ -68,15 +73,8 @@ class Executor:
             )
         return outcome
 
-    def _attempt(
-        self,
-        job: Job,
-        command: list[str],
-        layout: Layout,
-        setting: Setting,
-        folder: Path,
-        keep: Path | None,
-    ) -> Outcome:
+    def _attempt(self, plan: Plan) -> Outcome:
+        job, command, layout, setting, folder, keep = plan
         slot, env = self._slot, setting.env(self._slot)
         preloaded = self._warm_launcher(job, command[0], env, layout)
         watch = Watch(preloaded or self._launchers.plain(), slot, job.limits)
@@ -99,7 +97,7 @@ class Executor:
             return Outcome(folder=folder, failure=failure)
         if keep:
             slot.keep(keep)
-        outcome = self._conclude(job, watch, setting, folder, command[0])
+        outcome = self._conclude(plan, watch)
         if outcome.failure and not outcome.breach:
             outcome = replace(outcome, failure=outcome.failure + _left_out(layout))
         return replace(outcome, warm=bool(preloaded), kept=str(keep or ""))
@@ -111,21 +109,19 @@ class Executor:
         launcher = self._launchers.warm(python, env, modules, self._slot) if modules else None
         return None if launcher is None or warm.shadows(layout, launcher.modules) else launcher
 
-    def _conclude(
-        self, job: Job, watch: Watch, setting: Setting, folder: Path, program: str
-    ) -> Outcome:
-        slot, code = self._slot, watch.exit_code
+    def _conclude(self, plan: Plan, watch: Watch) -> Outcome:
+        job, folder, slot, code = plan.job, plan.folder, self._slot, watch.exit_code
         names = {f"{slot.work}/": "", str(slot.work): ".", str(slot.home): "~"}
         names |= {str(slot.tmp): "$TMPDIR", str(slot.tmpdir): "$TMPDIR", str(slot.root): ".."}
         stdout, stderr = watch.stdout.text(names), watch.stderr.text(names)
-        error = last_error(stderr).removeprefix(f"{program}: ") if code else ""
+        error = last_error(stderr).removeprefix(f"{plan.command[0]}: ") if code else ""
         breach = watch.breach
         try:
             written = {} if breach else slot.written(finished=True)
             breach = breach or limits.of_files(job.limits, written)
             breach = breach or limits.of_crash(job.limits, code, error)
             if not breach:
-                _require_space(job, setting.shared_disks(slot), stderr if code else "")
+                _require_space(job, plan.setting.shared_disks(slot), stderr if code else "")
                 room = limits.disk_mib(job.limits) * MIB
                 slot.collect(written, job.outputs, folder, room)
         except TooLarge as excess:

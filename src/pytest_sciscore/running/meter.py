@@ -2,10 +2,11 @@
 
 Time is what the run would take with `threads` cores to itself: its CPU time spread over those
 cores, but no less than its busiest thread's, plus the time for which all its threads slept.
-Waiting for a core is neither, so it costs nothing and gains nothing.
+Waiting for a core, or for the grader, is neither, so it costs nothing and gains nothing.
 """
 
 import time
+from collections.abc import Callable
 
 from pytest_sciscore.running import processes
 from pytest_sciscore.running.job import MIB, Limits
@@ -45,12 +46,13 @@ class Meter:
         disk = max(0.0, self._on_disk - self._limits.seconds)
         return self._earlier_phases + self._phase() + self._asleep + disk
 
-    def look(self) -> None:
+    def look(self, awaits_grader: Callable[[], bool]) -> None:
+        """`awaits_grader` tells whether the run has asked for something that we have yet to do."""
         now = time.monotonic()
         gap, self._looked = min(now - self._looked, _LONGEST_GAP), now
         self.tree = self._snapshot()
         self._count_cpu()
-        self._count_waiting(gap)
+        self._count_waiting(gap, awaits_grader)
         self._count_memory()
 
     def finish(self, cpu: float, peak: int) -> None:
@@ -86,12 +88,14 @@ class Meter:
             self._earlier_phases += self._phase()
             self._phase_start, self._phase_threads = self.cpu, {}
 
-    def _count_waiting(self, gap: float) -> None:
+    def _count_waiting(self, gap: float, awaits_grader: Callable[[], bool]) -> None:
         states = "".join(process.states for process in self.tree)
         if "R" in states or not any(p.pid == self._first and p.threads for p in self.tree):
             return
         # Threads are read one by one, so two that hand work back and forth can both look asleep.
         if len(states) > 1 and any("R" in process.states for process in self._snapshot()):
+            return
+        if awaits_grader():
             return
         if "D" in states:
             self._on_disk += gap

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pytest_sciscore.running import environment, kernel
 from pytest_sciscore.running.access import Access
 from pytest_sciscore.running.cache import Cache, encode
-from pytest_sciscore.running.execution import Executor, was_killed
+from pytest_sciscore.running.execution import Executor, Plan, was_killed
 from pytest_sciscore.running.files import remove_tree
 from pytest_sciscore.running.hashing import digest
 from pytest_sciscore.running.interpreter import Interpreter, describe
@@ -106,9 +106,8 @@ class Runner:
             return found
         self._executor = self._executor or Executor(self._scratch, proc=bool(self._kernel.proc))
         keep = self._keep_dir / _kept_name(job, key) if self._keep_dir else None
-        outcome = self._labelled(
-            self._executor.execute(job, command, layout, setting, folder, keep)
-        )
+        plan = Plan(job, command, layout, setting, folder, keep)
+        outcome = self._labelled(self._executor.execute(plan))
         if cache and not (outcome.breach or was_killed(outcome) or layout.stale):
             cache.store(cache_key, outcome)
         return outcome

@@ -115,7 +115,7 @@ class Watch:
                     poll.unregister(descriptor)
             if (now := time.monotonic()) >= next_look:
                 effort = time.thread_time()
-                self._look(now - started)
+                self._look(now - started, poll)
                 gap = max(min(_USUAL_GAP, now - started), (time.thread_time() - effort) / _EFFORT)
                 next_look = now + min(gap, 0.25)
             self.breach = self._over_budget()
@@ -143,10 +143,10 @@ class Watch:
         self._streams[descriptor].add(data)
         return bool(data)
 
-    def _look(self, elapsed: float) -> None:
+    def _look(self, elapsed: float, poll: "select.poll") -> None:
         if self._broker:
             self._broker.retry()
-        self.meter.look()
+        self.meter.look(lambda: bool(poll.poll(0)))
         if elapsed > 300 + 100 * self._budget.seconds and not self._over_budget():
             raise RunnerError(
                 f"the machine is too busy: in {elapsed:.0f} s the run could use only "
