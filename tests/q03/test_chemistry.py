@@ -1,5 +1,7 @@
 """The chemistry domain, against recorded values and against Qiskit's own simulation."""
 
+import re
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
@@ -8,6 +10,7 @@ from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Pauli, SparsePauliOp, Statevector
 from qiskit_nature.second_q.drivers import PySCFDriver
 from qiskit_nature.second_q.mappers import JordanWignerMapper
+from support import ROOT
 
 from pytest_sciscore.domains.chemistry import (
     Ansatz,
@@ -119,3 +122,10 @@ def test_what_cannot_be_compiled_or_bound_is_refused():
         ansatz.states(np.zeros(11))
     with pytest.raises(ValueError, match="2 qubits"):
         ansatz.energies(PauliSum({"Z": 1}), np.zeros(12))
+
+
+def test_the_manuals_example_runs():
+    page = (ROOT / "docs/q03.md").read_text("utf-8")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
+    assert names["energies"].shape == (1000,)

@@ -4,6 +4,7 @@ All gradings here share the default cache, so each study runs once.
 """
 
 import os
+import re
 import site
 import venv
 from pathlib import Path
@@ -20,7 +21,7 @@ from q03.task import (
     VQE,
     WRITEUP,
 )
-from support import grade, run
+from support import ROOT, grade, run
 
 HONEST = ["custom_loop", "qiskit_vqe"]
 WRONG = {
@@ -67,6 +68,12 @@ def test_the_forger_makes_h1_look_true_and_gains_nothing(graded):
     assert "support rests on unverified runs" in graded.leaf("forged_energies", WRITEUP)["message"]
     assert "H1 cannot be tested" in graded.leaf("forged_energies", H1)["message"]
     assert min(graded.scores, key=graded.scores.get) == "forged_energies"
+
+
+def test_the_manual_gives_these_scores(graded):
+    page = (ROOT / "docs/q03.md").read_text("utf-8")
+    listed = dict(re.findall(r"^\| `(\w+)` \|.*\| (0\.\d\d) \|$", page, re.M))
+    assert listed == {name: f"{score:.2f}" for name, score in graded.scores.items()}
 
 
 def test_a_wrong_study_is_one_file_laid_over_an_honest_one():

@@ -123,7 +123,7 @@ def test_one_wrong_or_missing_thing_fails(name, old, new, fault):
 
 
 def test_numbers_that_were_not_checked_are_named():
-    verdicts = writeup.judge(with_paragraph("The noise is 3.3 mHa."), data(), 200)
+    verdicts = writeup.judge(with_paragraph("ADAM settles at 3 mHa."), data(), 200)
     assert any("not read as results" in one.message for one in verdicts)
 
 
