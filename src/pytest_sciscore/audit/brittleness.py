@@ -12,7 +12,7 @@ from pytest_sciscore.audit.documents.base import are_whole
 from pytest_sciscore.audit.lab import Lab
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.mutants import Mutant
-from pytest_sciscore.audit.subjects import first_line
+from pytest_sciscore.audit.subjects import gist
 
 # An error of up to this many units in the last place is the change itself, perhaps summed.
 _DIRECT_ULPS = 10_000
@@ -30,7 +30,7 @@ def brittleness(lab: Lab, leaf: str) -> Iterator[Finding]:
         else:
             remedy = "Allow for rounding." if _demands_digits(lab, leaf, mutant) else ""
         if remedy:
-            message = f"{mutant.change} fails it: {first_line(result).rstrip('.')}. {remedy}"
+            message = f"{mutant.change} fails it: {gist(result).rstrip('.')}. {remedy}"
             yield Finding("too_brittle", leaf, message)
             return
 

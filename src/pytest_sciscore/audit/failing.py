@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.model import Finding
-from pytest_sciscore.audit.subjects import Subject, first_line
+from pytest_sciscore.audit.subjects import Subject, gist
 from pytest_sciscore.audit.sweep import Sweep
 from pytest_sciscore.checks.common import counted
 
@@ -26,6 +26,9 @@ def failability(
     opens_files = any(file.form != "opaque" for file in lab.files(leaf))
     if not (shown or sweep.can_fail(leaf) or (lower and not reads.looks_inside)):
         tried = counted(len(sweep.wrong[leaf]), "mutant")
+        if sweep.skipped[leaf]:
+            notes.append(f"{leaf}: no wrong value was seen to fail it in time. Raise --seconds.")
+            return
         if caught or lower:
             problem = f"of {tried}, only missing or unreadable data fails it, and no wrong value"
         elif sweep.wrong[leaf]:
@@ -50,6 +53,4 @@ def crashes(leaf: str, sweep: Sweep | None, nothing: Subject) -> list[str]:
         return []
     name, result = errors[0]
     count = counted(len(errors), "wrong answer")
-    return [
-        f"{leaf}: a grader error, not a grade, for {count} such as {name}: {first_line(result)}"
-    ]
+    return [f"{leaf}: a grader error, not a grade, for {count} such as {name}: {gist(result)}"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pytest_sciscore.audit.model import Finding
-from pytest_sciscore.audit.subjects import Subject, first_line
+from pytest_sciscore.audit.subjects import Subject, gist
 from pytest_sciscore.running import content_hash
 from pytest_sciscore.task.bench import Bench, Conditions
 from pytest_sciscore.task.solution import Solution
@@ -53,7 +53,7 @@ def instabilities(subject: Subject, reruns: dict[str, Subject]) -> Iterator[Find
         how = min(moved, key=lambda how: "thread" in how)
         now = moved[how].results[leaf]
         ending = "cannot be graded" if now.score is None else f"scores {now.score:g}, not {score:g}"
-        message = f"{how}, {subject.name} {ending}: {first_line(now)}"
+        message = f"{how}, {subject.name} {ending}: {gist(now)}"
         yield Finding("unstable", leaf, message)
 
 

@@ -90,8 +90,9 @@ def grade(leaf: Leaf, solution: Solution) -> LeafResult:
         return grade_leaf(leaf, solution)
 
 
-def first_line(result: LeafResult) -> str:
-    return result.message.partition("\n")[0][:300] or f"it scores {result.score:g}"
+def gist(result: LeafResult) -> str:
+    """The start of a verdict's message, which says what was wrong and where."""
+    return "; ".join(result.message.splitlines()[:2])[:400] or f"it scores {result.score:g}"
 
 
 class Overtime(BaseException):

@@ -156,7 +156,7 @@ class Sweep:
         for one in self.lab.subject.results[leaf].measurements:
             if one.tolerance is None or one.error is None:
                 continue
-            if one.got is None or (values == one.got).any():
+            if one.got is None or (one.want is not None and (values == one.got).any()):
                 step = 1.01 * abs(one.tolerance) + one.error + 1e-12 * abs(one.got or 0)
                 if are_whole(values) and not one.tolerance:
                     step = math.floor(step) + 1

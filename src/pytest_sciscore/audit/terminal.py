@@ -53,7 +53,8 @@ def _row(leaf: LeafAudit) -> tuple[str, ...]:
     room = leaf.headroom
     if room is None:
         return leaf.id, caught, "", "", ""
-    mistake = room.mistake and f"{_number(room.mistake_error)} ({room.mistake})"
+    times = f" ({room.mistake_distance:.3g}x)" if room.mistake_distance else ""
+    mistake = room.mistake and f"{_number(room.mistake_error)}{times} {room.mistake}"
     return leaf.id, caught, _number(room.honest_error), _number(room.tolerance), mistake
 
 

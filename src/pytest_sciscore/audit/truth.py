@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from pytest_sciscore.audit.model import Finding
-from pytest_sciscore.audit.subjects import Subject, first_line
+from pytest_sciscore.audit.subjects import Subject, gist
 from pytest_sciscore.checks.common import some
 from pytest_sciscore.report.build import candidate_result
 from pytest_sciscore.report.consensus import find_agreements
@@ -24,9 +24,13 @@ def grader_errors(subjects: Sequence[Subject]) -> Iterator[Finding]:
         for leaf, result in subject.results.items():
             if result.status == "error" and subject.role != "nothing":
                 failed[leaf].append(subject)
+    # One cause, such as a reference that crashes, is one finding.
+    leaves: dict[tuple[str, str], list[str]] = defaultdict(list)
     for leaf, those in failed.items():
-        message = f"{_names(those)} could not be graded: {those[0].results[leaf].message}"
-        yield Finding("grader_error", leaf, message)
+        leaves[_names(those), those[0].results[leaf].message].append(leaf)
+    for (names, cause), (leaf, *others) in leaves.items():
+        also = f" here or on {some(others)}" if others else ""
+        yield Finding("grader_error", leaf, f"{names} could not be graded{also}: {cause}")
 
 
 def rejected_truth(task: Task, subjects: Sequence[Subject]) -> Iterator[Finding]:
@@ -43,7 +47,7 @@ def rejected_truth(task: Task, subjects: Sequence[Subject]) -> Iterator[Finding]
         lead = f"{_names(short)} {verb} it"
         if unattained:
             lead += ", and no right solution attains it"
-        yield Finding("rejects_truth", leaf, f"{lead}: {first_line(result)}{_distance(result)}")
+        yield Finding("rejects_truth", leaf, f"{lead}: {gist(result)}{_distance(result)}")
 
 
 def disputed_keys(task: Task, subjects: Sequence[Subject]) -> Iterator[Finding]:

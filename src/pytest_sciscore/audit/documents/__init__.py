@@ -13,6 +13,8 @@ from pytest_sciscore.task.calls import output_name
 
 __all__ = ["Document", "Form", "JsonDocument", "TableDocument", "Values", "is_calls", "load"]
 
+_MOST_TEXT = 8 * 2**20
+
 
 def is_calls(name: str) -> bool:
     """Whether this is the record of what a called function returned."""
@@ -28,8 +30,9 @@ def load(folder: Folder, name: str, form: Form) -> Document:
             return JsonDocument(folder.json(name), "calls" if is_calls(name) else None)
         if form == "array":
             return _arrays(folder, name)
-        if form == "text" and b"\0" not in (data := folder.bytes(name)):
-            return TextDocument(data)
+        if form == "text" and folder.size(name) <= _MOST_TEXT:
+            data = folder.bytes(name)
+            return Document() if b"\0" in data else TextDocument(data)
     except (ArtifactError, zipfile.BadZipFile):
         pass
     return Document()
