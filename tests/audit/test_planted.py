@@ -103,7 +103,7 @@ FOUND = {
         "asserts": "no wrong value",
     },
     "vacuous_tolerance": {
-        "zero_passes": "zero passes for r.json, tiny: it is off by 4e-06, and the tolerance is 0.01",
+        "zero_passes": "r.json, tiny: it is off by 4e-06, and the tolerance is 0.01",
         "si_units": "zero passes",
         "rtol_of_one": "zero passes",
         "endless": "zero passes",

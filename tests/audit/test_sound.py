@@ -1,4 +1,4 @@
-"""A sound task yields no finding, though zeros pass many of its leaves and order matters to some."""
+"""A sound task has no finding, though zeros pass many leaves and row order matters to some."""
 
 import pytest
 from audit import oscillator
@@ -42,12 +42,13 @@ CHECKS, OWN = own_checks("""
     @check
     def against_formula(sub):
         table = sub.table("trace.csv")
-        return Verdict.at_most(abs(table.numbers("x") - np.cos(2.1 * table.numbers("t"))).max(), 1e-6)
+        errors = abs(table.numbers("x") - np.cos(2.1 * table.numbers("t")))
+        return Verdict.at_most(errors.max(), 1e-6)
 
     @check
     def mean_of_samples(sub):
-        mean = sub.table("samples.csv").numbers("u").mean()
-        return Verdict.close(mean, sub.reference.table("samples.csv").numbers("u").mean(), atol=0.05)
+        got, want = (one.table("samples.csv").numbers("u").mean() for one in (sub, sub.reference))
+        return Verdict.close(got, want, atol=0.05)
 
     @check
     def parts_add_up(sub):
