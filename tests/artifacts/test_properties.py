@@ -145,6 +145,17 @@ def test_a_large_clean_file_is_never_read_row_by_row(saved, monkeypatch, options
     assert got.line(59_999) == 60_001
 
 
+def test_a_gap_or_a_fraction_in_a_later_piece_changes_the_whole_column(saved, monkeypatch):
+    monkeypatch.setattr(regular, "_PIECE", 1000)
+    monkeypatch.delattr(sheets, "read_irregular")
+    rows = "".join(f"{i},{i},{2**64 - 1 if i < 9 else i}\n" for i in range(3000))
+    for last in ("", "0.5"):
+        table = saved(f"a,b,c\n{rows}\n1,{last},1\n{rows}").table("f")
+        want = [*range(3000), float(last or "nan"), *range(3000)]
+        np.testing.assert_array_equal(table.values("b"), want)
+        assert table.values("c")[8:10].tolist() == [2**64 - 1, 9]
+
+
 def test_a_stray_quote_is_noticed_anywhere_in_a_large_file(saved):
     rows = '"1","2.5"\n' * 20_000
     with pytest.raises(ArtifactError, match="line 20002: a quote opens"):

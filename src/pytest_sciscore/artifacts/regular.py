@@ -4,12 +4,13 @@ Whatever is read here must come out as `irregular` would give it. Anything doubt
 so no complaint about a file starts here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import csv
 
 from pytest_sciscore.artifacts import limits, numerals
@@ -19,8 +20,18 @@ from pytest_sciscore.artifacts.irregular import read_irregular
 from pytest_sciscore.artifacts.layout import Layout
 from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES
 
-_THREADED_FROM = 4 * limits.MIB
+_THREADED_FROM = 2 * limits.MIB
 _BLOCK = 2**16  # stays in the processor's cache
+_PIECE = 8 * limits.MIB  # keeps a few threads busy, in memory that the next piece uses again
+_DTYPES = {pa.int64(): np.int64, pa.uint64(): np.uint64, pa.float64(): np.float64}
+
+
+class _Numbers(NamedTuple):
+    columns: dict[int, NDArray[Any]]
+    """The columns of plain numbers, by position."""
+    rows: int
+    full: int
+    """How many of those columns have no missing value."""
 
 
 def read_regular(data: bytes, start: int, lines: int, layout: Layout) -> Sheet | None:
@@ -31,22 +42,21 @@ def read_regular(data: bytes, start: int, lines: int, layout: Layout) -> Sheet |
     if not (_every_column_counts(layout) and _plainly_written(data, start, layout)):
         return None
     body = memoryview(data)[start:]
-    numbers = _read_numbers(body, layout, _guess_types(data, start, layout, len(names)))
+    numbers = _read_numbers(data, start, lines, layout)
     if numbers is None or not _is_whole_table(numbers, lines, layout):
         return None
     text = cache(lambda: _parse(body, layout, dict.fromkeys(range(len(names)), pa.string())))
-    parsed = {int(name): to_numpy(numbers[name]) for name in numbers.column_names}
     columns = [
-        Column(name, partial(_cells, text, i), parsed.get(i))
+        Column(name, partial(_cells, text, i), numbers.columns.get(i))
         for i, name in enumerate(fill_in_names(names))
     ]
     slow = cache(lambda: read_irregular(body, layout))
-    gapless = numbers.num_rows == lines
+    gapless = numbers.rows == lines
 
     def line(row: int) -> int | None:
         return layout.first_line + row if gapless else slow().line(row)
 
-    return Sheet(columns, numbers.num_rows, line, layout.delimiter == ";")
+    return Sheet(columns, numbers.rows, line, layout.delimiter == ";")
 
 
 def _every_column_counts(layout: Layout) -> bool:
@@ -61,17 +71,20 @@ def _plainly_written(data: bytes, start: int, layout: Layout) -> bool:
         return False
     if data.find(b'"', start) < 0:
         return True
+    blocks = _whole_lines(data, start, _BLOCK)
+    return all(_quotes_wrap_cells(block, ord(layout.delimiter)) for block in blocks)
+
+
+def _whole_lines(data: bytes, start: int, size: int) -> Iterator[memoryview]:
+    """`data[start:]` in pieces of about that size."""
     while start < len(data):
-        stop = data.find(b"\n", start + _BLOCK) + 1 or len(data)
-        if not _quotes_wrap_cells(b"\n%b\n" % data[start:stop], ord(layout.delimiter)):
-            return False
+        stop = data.find(b"\n", start + size) + 1 or len(data)
+        yield memoryview(data)[start:stop]
         start = stop
-    return True
 
 
-def _quotes_wrap_cells(lines: bytes, delimiter: int) -> bool:
-    """For whole lines, with a line end before the first."""
-    codes = np.frombuffer(lines, np.uint8)
+def _quotes_wrap_cells(lines: memoryview, delimiter: int) -> bool:
+    codes = np.frombuffer(b"".join([b"\n", lines, b"\n"]), np.uint8)
     quotes, ends = codes == ord('"'), (codes == ord("\n")) | (codes == ord("\r"))
     inside = np.logical_xor.accumulate(quotes)  # from an opening quote up to its closing one
     within_cell = ~ends & (codes != delimiter)
@@ -97,25 +110,40 @@ def _guess_types(data: bytes, start: int, layout: Layout, width: int) -> dict[in
     return types
 
 
-def _read_numbers(body: memoryview, layout: Layout, types: dict[int, Any]) -> Any:
+def _read_numbers(data: bytes, start: int, lines: int, layout: Layout) -> _Numbers | None:
+    types = _guess_types(data, start, layout, len(layout.names))
     attempts = [types] if types else []
     whole = any(map(pa.types.is_integer, types.values()))
     if whole and layout.delimiter != ";":  # fractions may come later
         attempts.append(dict.fromkeys(types, pa.float64()))
     for attempt in attempts:
         try:
-            return _parse(body, layout, attempt)
+            pieces = _whole_lines(data, start, _PIECE)
+            return _gather((_parse(piece, layout, attempt) for piece in pieces), attempt, lines)
         except pa.ArrowInvalid:
             continue
     return None
 
 
-def _is_whole_table(numbers: Any, lines: int, layout: Layout) -> bool:
+def _gather(pieces: Iterator[Any], types: dict[int, Any], most: int) -> _Numbers:
+    """Arrow tables of at most so many rows in all. Each is let go before the next is made."""
+    columns = {i: np.empty(most, _DTYPES[kind]) for i, kind in types.items()}
+    rows, full = 0, set(types)
+    for piece in pieces:
+        for i in types:
+            if piece[str(i)].null_count:
+                full.discard(i)
+                columns[i] = columns[i].astype(np.float64, copy=False)
+            columns[i][rows : rows + len(piece)] = to_numpy(piece[str(i)])
+        rows += len(piece)
+    return _Numbers({i: column[:rows] for i, column in columns.items()}, rows, len(full))
+
+
+def _is_whole_table(numbers: _Numbers, lines: int, layout: Layout) -> bool:
     """Whether no row or cell could be a blank one that needs judgement."""
-    full = sum(column.null_count == 0 for column in numbers.columns)
     if layout.delimiter == ONE_COLUMN:
-        return bool(full and numbers.num_rows == lines)
-    return full == layout.width if layout.delimiter == SPACES else full > 0
+        return bool(numbers.full and numbers.rows == lines)
+    return numbers.full == layout.width if layout.delimiter == SPACES else numbers.full > 0
 
 
 def _parse(body: memoryview, layout: Layout, types: dict[int, Any]) -> Any:

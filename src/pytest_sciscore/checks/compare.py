@@ -66,7 +66,9 @@ class Comparison:
         even = spread(len(self.got), PLOT_POINTS * 2 // 3)
         wrong = self.wrong[spread(len(self.wrong), PLOT_POINTS // 3)]
         picks = np.array(sorted({*even.tolist(), *wrong.tolist(), self.worst()}))
-        xs = (x[picks] if x is not None and is_real(x) else picks).tolist()
+        if x is not None:
+            picks = picks[np.argsort(x[picks])]
+        xs = (picks if x is None else x[picks]).tolist()
         want, band = self.want[picks].astype(float), self.allowed[picks]
         with np.errstate(all="ignore"):
             low, high = (want - band).tolist(), (want + band).tolist()
@@ -141,7 +143,8 @@ def _all(got: Array, want: Array, atol: float, rtol: float) -> tuple[Array, Arra
         error = gap.astype(float)
     else:
         kind = complex if "c" in (got.dtype.kind, want.dtype.kind) else float
-        error = np.abs(np.subtract(got, want, dtype=kind))
+        gap = np.subtract(got, want, dtype=kind)
+        error = np.abs(gap, out=gap if kind is float else None)
     allowed = np.broadcast_to(float(atol), error.shape)
     if rtol:
         allowed = atol + rtol * np.abs(want * np.float64(1))

@@ -41,6 +41,10 @@ def join(got: Table, want: Table, keys: Sequence[str]) -> Join:
     want_rows, want_sorted = _in_order(want_codes)
     repeated, ambiguous = _repeats(got_rows, got_sorted), _repeats(want_rows, want_sorted)
     if np.array_equal(got_sorted, want_sorted):
+        if not isinstance(want_rows, slice):  # leave `want` as it is, to spare a copy per column
+            partners = np.empty_like(want_rows)
+            partners[want_rows] = np.arange(len(got)) if isinstance(got_rows, slice) else got_rows
+            got_rows, want_rows = partners, slice(None)
         return Join(got_rows, want_rows, repeated[:0], repeated[:0], repeated, ambiguous)
     got_rows, want_rows = np.arange(len(got))[got_rows], np.arange(len(want))[want_rows]
     partner = np.searchsorted(want_sorted, got_sorted)
