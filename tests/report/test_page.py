@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pytest
 from report.course import ODD_TEXT
 from report.documents import candidate, crowd, document, task
-from support import run_pytest, write
+from support import ROOT, run_pytest, write
 
 from pytest_sciscore.report.html import render_html
 from pytest_sciscore.report.model import Erratum, GateResult, Ranking, Results, RunResult
@@ -266,6 +266,15 @@ def test_the_metric_is_plotted_against_runtime(visit, graded):
     assert "trace_error under 1e-4 is drawn there" in page.inner_text(".tradeoff")
     page.locator(".dot", has_text="rough").locator(".marker").click()
     assert page.inner_text(".candidate h2") == "rough"
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tasks/*/baseline-results.json")), ids=lambda path: path.parent.name
+)
+def test_shipped_results_draw_their_traces(visit, path):
+    page = visit(load_results(path))
+    assert page.locator(".tradeoff .dot").count() > 1
+    assert page.locator(".leaf[open] .plot .dashed").count() > 0
 
 
 CONTRASTS = """() => {

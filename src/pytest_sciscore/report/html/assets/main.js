@@ -37,7 +37,8 @@ function taskView(article, task) {
       return panel;
     }
     const row = reveal(node);
-    if (row.getBoundingClientRect().bottom > innerHeight) panel.scrollTop = row.offsetTop - 41;
+    const underHeader = row.offsetTop - panel.firstChild.offsetHeight - 3;
+    if (row.getBoundingClientRect().bottom > innerHeight) panel.scrollTop = underHeader;
     return row.firstChild;
   }
 
