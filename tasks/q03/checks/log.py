@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pytest_sciscore import ArtifactError, Submission
 
-from .messages import quote
+from .messages import no_such_run
 from .protocol import Reals, RunKey, find_run
 
 FILE = "evaluations.csv"
@@ -32,7 +32,7 @@ class Log:
             key = find_run(*named)
             if key is None:
                 line = table.line(rows[0])
-                raise ArtifactError(f"{FILE}, line {line}: {quote(named)} is none of the 24 runs")
+                raise ArtifactError(f"{FILE}, line {line}: {no_such_run(named)}")
             self._rows[key] += rows
         self._ordered: dict[RunKey, NDArray[np.intp]] = {}
 

@@ -22,6 +22,10 @@ def quote(value: object) -> str:
     return reprlib.repr(value)
 
 
+def no_such_run(named: object) -> str:
+    return f"{quote(named)} is none of the 24 runs, which are named like ('SPSA', 'stretched', 0)"
+
+
 def some(items: Sequence[object]) -> str:
     more = f" and {len(items) - SHOWN} more" if len(items) > SHOWN else ""
     return ", ".join(map(str, items[:SHOWN])) + more

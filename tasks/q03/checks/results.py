@@ -12,7 +12,7 @@ import numpy as np
 from pytest_sciscore import ArtifactError, Submission
 from pytest_sciscore.domains.chemistry import PauliSum
 
-from .messages import quote
+from .messages import no_such_run, quote
 from .protocol import (
     CONDITIONS,
     GEOMETRIES,
@@ -162,7 +162,7 @@ class Results:
             named = tuple(record.get(field) for field in RunKey._fields)
             key = find_run(*named)
             if key is None:
-                raise ArtifactError(f"{record.where}: {quote(named)} is none of the 24 runs")
+                raise ArtifactError(f"{record.where}: {no_such_run(named)}")
             if key in found:
                 raise ArtifactError(f"{record.where}: {key} is listed twice")
             found[key] = Record(entry, f"{FILE}, {key}")
