@@ -23,7 +23,7 @@ def test_a_regrade_runs_only_what_changed(tmp_path):
     again = grade(cwd=tmp_path)
     assert (again.scores, runs()) == ({"a": 1, "b": 0.8}, {"a": 1, "b": 2, "ref": 1})
     assert [one["runs"][0]["reused"] for one in again.candidates.values()] == [True, False]
-    assert sciscore("clear-cache", cwd=tmp_path).code == 0
+    assert sciscore("clear-cache", cwd=tmp_path / "tasks").code == 0
     grade(cwd=tmp_path)
     assert runs() == {"a": 2, "b": 3, "ref": 2}
 

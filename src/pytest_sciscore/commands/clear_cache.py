@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from pytest_sciscore.running import DEFAULT_CACHE, clear_cache
+from pytest_sciscore.task.errors import shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,15 +13,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         nargs="?",
         type=Path,
-        default=Path(DEFAULT_CACHE),
-        help=f"the cache (default: {DEFAULT_CACHE})",
+        help=f"the cache (default: the nearest {DEFAULT_CACHE}, here or above)",
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    if not args.folder.is_dir():
-        print(f"there is no cache at {args.folder}")
+    folder = args.folder or _nearest()
+    if not folder.is_dir():
+        print(f"there is no cache at {shown(folder)}")
         return 0
-    clear_cache(args.folder)
-    print(f"cleared {args.folder}")
+    clear_cache(folder)
+    print(f"cleared {shown(folder)}")
     return 0
+
+
+def _nearest() -> Path:
+    caches = [folder / DEFAULT_CACHE for folder in (Path.cwd(), *Path.cwd().parents)]
+    return next(filter(Path.is_dir, caches), caches[0])
