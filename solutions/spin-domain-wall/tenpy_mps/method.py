@@ -49,6 +49,6 @@ def make_engine(instance, lattice, state):
     options = {"trunc_params": {"chi_max": bond_dimension, "svd_min": 1e-10}}
     if chain:
         model = NearestNeighborModel(lattice, couplings.calc_H_bond())
-        return TEBDEngine(state, model, {**options, "order": 2, "max_trunc_err": None})
+        return TEBDEngine(state, model, {**options, "order": 2})
     model = MPOModel(lattice, couplings.calc_H_MPO())
     return TwoSiteTDVPEngine(state, model, {**options, "lanczos_params": {"P_tol": 1e-6}})
