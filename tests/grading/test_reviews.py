@@ -70,6 +70,12 @@ def test_attempts_reach_the_results_and_change_no_grade(tmp_path):
         ("good", "4.10"),
     ]
     assert "missing" in graded.out
+    for option, listed in [
+        ("--sciscore-candidate=go*", 2),
+        ("--sciscore-candidate=b*", 1),
+        ("-kgood", 1),
+    ]:
+        assert len(grade(option, cwd=tmp_path).results["tasks"][0]["attempts"]) == listed
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pytest_sciscore.report import build
 from pytest_sciscore.report.attempts import read_attempts
 from pytest_sciscore.report.model import (
     NEVER_REPORTED,
+    Attempt,
     CandidateResult,
     LeafResult,
     Results,
@@ -99,10 +100,16 @@ class Ledger:
 
     def _task_result(self, plan: TaskPlan) -> TaskResult:
         candidates = [account.result() for account in self.selected if account.task is plan.task]
-        # An attempt whose candidate was left out by the options is not a missing attempt.
-        left_out = {one.name for one in plan.found} - {one.name for one in candidates}
-        attempts = [one for one in self._attempts[plan.task.id] if one.candidate not in left_out]
-        attempts.sort(key=lambda attempt: attempt.candidate)
+        attempts = self._attempts_among(plan, {one.name for one in candidates})
         return build.task_result(
             plan.task, candidates, as_published=self._as_published, attempts=attempts
         )
+
+    def _attempts_among(self, plan: TaskPlan, graded: set[str]) -> list[Attempt]:
+        """Those graded, and the missing ones that would have been. The others are not missing."""
+        attempts = {one.candidate: one for one in self._attempts[plan.task.id]}
+        missing = attempts.keys() - {one.name for one in plan.found}
+        # Nothing says whether -k or a pasted id would have chosen one.
+        whole = len(graded) == len(plan.candidates)
+        names = graded.union(filter(self._plan.would_select, missing if whole else ()))
+        return [attempts[name] for name in sorted(names & attempts.keys())]

@@ -34,6 +34,10 @@ class TaskPlan:
 class Plan:
     tasks: list[TaskPlan]
     shard: Shard | None
+    patterns: tuple[str, ...]
+
+    def would_select(self, name: str) -> bool:
+        return not self.patterns or any(_matches(name, pattern) for pattern in self.patterns)
 
 
 def make_plan(settings: Settings, root: Path) -> Plan:
@@ -60,7 +64,7 @@ def make_plan(settings: Settings, root: Path) -> Plan:
         )
         for task in tasks
     ]
-    return Plan(plans, shard)
+    return Plan(plans, shard, settings.candidates)
 
 
 def escape(name: str) -> str:
@@ -102,9 +106,13 @@ def _task_folders(path: Path, settings: Settings) -> Iterator[Path]:
 def _select(names: list[tuple[str, str]], patterns: tuple[str, ...]) -> list[tuple[str, str]]:
     chosen = set() if patterns else set(names)
     for pattern in patterns:
-        matched = [pair for pair in names if pair[1] == pattern or fnmatchcase(pair[1], pattern)]
+        matched = [pair for pair in names if _matches(pair[1], pattern)]
         if not matched:
             remedy = suggest(pattern, {name for _, name in names})
             raise UserError(f"--sciscore-candidate={pattern} matches no candidate. {remedy}")
         chosen.update(matched)
     return [pair for pair in names if pair in chosen]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)

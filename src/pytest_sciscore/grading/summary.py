@@ -1,7 +1,5 @@
 """Put our report in pytest's summary, in place of a section for every failing leaf."""
 
-import locale
-import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -10,6 +8,7 @@ import pytest
 from pytest_sciscore.grading.gatherer import Gatherer
 from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.report.terminal import render
+from pytest_sciscore.report.terminal.console import speaks_unicode
 
 MAX_LISTED = 10
 
@@ -35,7 +34,7 @@ class Summary:
             stats.update(self._all)
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
-        writer, ascii_only = config.get_terminal_writer(), not _speaks_unicode()
+        writer, ascii_only = config.get_terminal_writer(), not speaks_unicode()
         if results := self._gatherer.results:
             verbosity, width = config.get_verbosity(), writer.fullwidth
             for line in render(results, width=width, ascii_only=ascii_only, verbosity=verbosity):
@@ -49,9 +48,3 @@ class Summary:
         asked = any(str(arg).startswith("-r") for arg in config.invocation_params.args)
         if asked or sum(map(len, self._all.values())) <= MAX_LISTED:
             terminalreporter.stats.update(self._all)
-
-
-def _speaks_unicode() -> bool:
-    """In the C locale Python writes UTF-8 all the same, which the terminal may not show."""
-    encodings = (getattr(sys.stdout, "encoding", None) or "ascii", locale.getencoding())
-    return all(encoding.lower().startswith("utf") for encoding in encodings)
