@@ -1,4 +1,4 @@
-"""Follow docs/tutorial.md in an empty folder: write its files, run its commands, read its output."""
+"""Follow docs/tutorial.md in an empty folder: write its files, and run its commands."""
 
 import re
 import shlex

@@ -44,7 +44,8 @@ def _ignored_key(lab: Lab, leaf: str, shuffled: Mutant) -> str:
     fields = lab.document(leaf, shuffled.file).fields
     names = list(fields)
     for key in [*([name] for name in names), names[:2], names[:3]]:
-        if len(key) < len(names) and all(_is_label(fields[name], len(key)) for name in key):
+        leads = key[0] == names[0]
+        if len(key) < len(names) and all(_is_label(fields[name], leads) for name in key):
             rows = list(zip(*(fields[name].tolist() for name in key), strict=True))
             if len(set(rows)) == len(rows) and not _are_all_answers(lab, leaf, shuffled, key):
                 return ", ".join(key)
@@ -56,13 +57,13 @@ def _are_all_answers(lab: Lab, leaf: str, file: Mutant, key: list[str]) -> bool:
     return set(lab.fields(leaf, file.file)) <= set(key)
 
 
-def _is_label(values: Values, among: int) -> bool:
-    """Names, whole numbers and the points of a grid identify rows. Results do not."""
+def _is_label(values: Values, leads: bool) -> bool:
+    """Names and whole numbers identify rows, and so does an axis in front. Results do not."""
     if values.dtype == object or are_whole(values):
         return True
-    points = np.unique(values) if among > 1 else values
-    steps, ratios = np.diff(points), np.diff(np.log(np.abs(points) + 1e-300))
-    return any(len(one) and np.allclose(one, one[0], rtol=1e-3, atol=0) for one in (steps, ratios))
+    steps = np.diff(values)
+    is_axis = (steps > 0).all() or (steps < 0).all() or 2 * len(np.unique(values)) <= len(values)
+    return leads and bool(is_axis)
 
 
 def _pins_each_row(lab: Lab, leaf: str, shuffled: Mutant) -> bool:

@@ -68,12 +68,8 @@ class Lab:
         return {k: v for k, v in document.fields.items() if reads.uses(document, k)}
 
     def files(self, leaf: str) -> list[Mutant]:
-        """A mutant with no change yet, for each file that the leaf reads and that is there."""
-        return [
-            Mutant("", name, reads.form)
-            for name, reads in self.reads[leaf].files.items()
-            if reads.folders and reads.folders[0].exists(name)
-        ]
+        """A mutant with no change yet, for each file that the leaf reads."""
+        return [Mutant("", name, reads.form) for name, reads in self.reads[leaf].files.items()]
 
     def _score(self, leaf: str) -> float:
         return self.subject.scores[leaf]
@@ -96,6 +92,11 @@ class Lab:
             for earlier in self.reads.values():
                 reads.inherit(earlier)
             self.reads[leaf] = reads
+        for reads in self.reads.values():
+            for name, file in list(reads.files.items()):
+                file.folders = [folder for folder in file.folders if folder.exists(name)]
+                if not file.folders:
+                    del reads.files[name]
 
     def _confirm_writers(self) -> None:
         """Where merely saving a file again changes a grade, mutate it as text, in place."""

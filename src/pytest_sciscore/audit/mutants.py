@@ -31,6 +31,7 @@ WORDS = "text for a number"
 OTHER_TEXT = "other text"
 DROPPED = "a dropped row"
 REPEATED = "a repeated row"
+NO_ROWS = "no rows"
 NO_FIELD = "missing"
 EMPTY = "an empty file"
 NO_FILE = "no file"
@@ -39,7 +40,7 @@ CRASH = "a crash after writing"
 OVERRUN = "a run past its time limit"
 SAME_ALWAYS = "the same outputs for any inputs"
 CHANGING = "other outputs on a rerun"
-LOSSES = (EMPTY, NO_FILE, OVERRUN)
+LOSSES = (EMPTY, NO_FILE, NO_ROWS, OVERRUN)
 
 # Rounding moves a sum of floats by a few units in the last place.
 _SUM_ULPS = 8
@@ -169,6 +170,7 @@ _NUMBERS: dict[str, Callable[[Values], Values | None]] = {
 }
 _ROWS: dict[str, Picker] = {
     SHUFFLED: _shuffle,
+    NO_ROWS: lambda count: np.arange(0),
     DROPPED: lambda count: np.arange(count - 1),
     REPEATED: lambda count: np.append(np.arange(count), count - 1),
 }

@@ -89,8 +89,8 @@ class Sweep:
         return True
 
     def _reads_otherwise(self, leaf: str, mutant: Mutant) -> bool:
-        forms = [file.form for file in self.lab.files(leaf) if file.file == mutant.file]
-        return bool(forms) and forms[0] not in (mutant.form, "opaque")
+        reads = self.lab.reads[leaf].files.get(mutant.file)
+        return reads is not None and reads.form not in (mutant.form, "opaque")
 
     def _has_time(self, leaf: str) -> bool:
         return self.lab.spent[leaf] < self._seconds * (1 if self.can_fail(leaf) else _PATIENCE)
@@ -136,7 +136,7 @@ class Sweep:
                 continue
             yield from map(file.to, (m.LAST_DIGIT, m.RESUMMED, m.DROPPED, m.REPEATED))
             if file.form == "table":
-                yield file.to(m.SHUFFLED)
+                yield from map(file.to, (m.SHUFFLED, m.NO_ROWS))
             if reads.reruns:
                 yield file.to(m.CHANGING)
             used = lab.fields(leaf, file.file)

@@ -53,7 +53,7 @@ def _row(leaf: LeafAudit) -> tuple[str, ...]:
     room = leaf.headroom
     if room is None:
         return leaf.id, caught, "", "", ""
-    times = f" ({room.mistake_distance:.3g}x)" if room.mistake_distance else ""
+    times = f" ({_times(room.mistake_distance)}x)" if room.mistake_distance else ""
     mistake = room.mistake and f"{_number(room.mistake_error)}{times} {room.mistake}"
     return leaf.id, caught, _number(room.honest_error), _number(room.tolerance), mistake
 
@@ -86,6 +86,10 @@ def _wrapped(lead: str, text: str, width: int) -> Iterator[str]:
 def _some(names: Sequence[str], between: str = ", ") -> str:
     more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
     return between.join(map(one_line, names[:_LISTED])) + more
+
+
+def _times(distance: float) -> str:
+    return f"{distance:,.0f}" if 10 <= distance < 1e5 else f"{distance:.2g}"
 
 
 def _number(value: float | None) -> str:

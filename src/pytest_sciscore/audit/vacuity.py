@@ -49,6 +49,12 @@ class Vacuity:
 
     def findings(self, seconds: float) -> Iterator[Finding]:
         lab, leaf = self._lab, self._leaf
+        for mutant, result in lab.trials[leaf].items():
+            counts = [one for one in result.measurements if one.got == 0 and one.want]
+            if mutant.change == m.NO_ROWS and counts and lab.passes(leaf, mutant):
+                message = f"{mutant.file} passes with no rows, for {counts[0].want:g}"
+                yield Finding("vacuous_tolerance", leaf, f"{message}. Narrow the tolerance.")
+                return
         changes, deadline = (m.ZEROS, m.CONSTANT, m.NAN), lab.spent[leaf] + seconds
         passed = [
             one for one in lab.trials[leaf] if one.change in changes and lab.passes(leaf, one)
