@@ -147,6 +147,7 @@ def test_a_large_clean_file_is_never_read_row_by_row(saved, monkeypatch, options
 
 def test_a_gap_or_a_fraction_in_a_later_piece_changes_the_whole_column(saved, monkeypatch):
     monkeypatch.setattr(regular, "_PIECE", 1000)
+    monkeypatch.setattr(regular, "_THREADED_FROM", 10_000)
     monkeypatch.delattr(sheets, "read_irregular")
     rows = "".join(f"{i},{i},{2**64 - 1 if i < 9 else i}\n" for i in range(3000))
     for last in ("", "0.5"):

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from pytest_sciscore.checks.join import MANY_ROWS
 from pytest_sciscore.task.errors import TaskFault
 
 TRUTH = "id,x,n\n1,147.361,3\n2,0.25,0\n3,1500.5,7\n"
@@ -172,6 +173,20 @@ def test_round_tripped_floats_match_at_zero_tolerance_in_a_large_shuffled_table(
     assert match(got.to_csv(float_format="%.17g"), want.to_parquet()).score == 1
     got.iloc[7, 1] = math.nextafter(got.iloc[7, 1], math.inf)
     assert "1 of 5,000 rows" in match(got, want).message
+
+
+def test_a_table_large_enough_for_threads(match):
+    rng = np.random.default_rng(0)
+    ids = np.arange(MANY_ROWS + 1)
+    want = pd.DataFrame({"id": ids, "x": ids / 4, "n": ids % 7}).sample(frac=1, random_state=rng)
+    got = want.sample(frac=1, random_state=rng)
+    got.loc[123_456, "n"] = 9
+    verdict = match(got, want.to_parquet(), column=["x", "n"])
+    assert verdict.message.splitlines() == [
+        "t.csv, n: 1 of 200,001 rows are outside zero tolerance",
+        "worst at id 123456: got 9, want 4",
+        "t.csv, x: 200,001 of 200,001 rows are within zero tolerance",
+    ]
 
 
 KEYS = st.tuples(st.sampled_from([0, 1, -5, 2**62]), st.sampled_from(["a", "b", "0.5", "7"]))

@@ -19,10 +19,11 @@ from pytest_sciscore.artifacts.columns import Column, Sheet, fill_in_names
 from pytest_sciscore.artifacts.irregular import read_irregular
 from pytest_sciscore.artifacts.layout import Layout
 from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES
+from pytest_sciscore.artifacts.threads import threaded_map
 
 _THREADED_FROM = 2 * limits.MIB
 _BLOCK = 2**16  # stays in the processor's cache
-_PIECE = 8 * limits.MIB  # keeps a few threads busy, in memory that the next piece uses again
+_PIECE = 768 * 1024  # parsed in memory that the next piece uses again
 _DTYPES = {pa.int64(): np.int64, pa.uint64(): np.uint64, pa.float64(): np.float64}
 
 
@@ -118,15 +119,17 @@ def _read_numbers(data: bytes, start: int, lines: int, layout: Layout) -> _Numbe
         attempts.append(dict.fromkeys(types, pa.float64()))
     for attempt in attempts:
         try:
+            parse = partial(_parse, layout=layout, types=attempt)
             pieces = _whole_lines(data, start, _PIECE)
-            return _gather((_parse(piece, layout, attempt) for piece in pieces), attempt, lines)
+            tables = threaded_map(parse, pieces, worth_it=len(data) > _THREADED_FROM)
+            return _gather(tables, attempt, lines)
         except pa.ArrowInvalid:
             continue
     return None
 
 
 def _gather(pieces: Iterator[Any], types: dict[int, Any], most: int) -> _Numbers:
-    """Arrow tables of at most so many rows in all. Each is let go before the next is made."""
+    """Arrow tables of at most so many rows in all."""
     columns = {i: np.empty(most, _DTYPES[kind]) for i, kind in types.items()}
     rows, full = 0, set(types)
     for piece in pieces:

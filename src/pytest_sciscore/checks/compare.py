@@ -14,6 +14,7 @@ from pytest_sciscore.rubric.verdict import Verdict, show
 
 EXACT_FLOATS = 2**53
 PLOT_POINTS = 60
+_BLOCK = 2**15  # stays in the processor's cache
 
 
 class Comparison:
@@ -107,18 +108,25 @@ def digest(values: Array) -> str:
     """A short name for these values, the same for any that agree to about six digits."""
     if values.dtype.kind == "c":
         values = np.concatenate([values.real, values.imag])
+    found = hashlib.sha256()
     if not is_real(values):
-        data = ascii([f"{v:.6g}" if isinstance(v, float) else show(v) for v in values]).encode()
+        texts = [f"{v:.6g}" if isinstance(v, float) else show(v) for v in values]
+        found.update(ascii(texts).encode())
     elif values.dtype.kind != "f" and max(int(values.max()), -int(values.min())) > 2**20:
-        data = values.astype(np.int64).tobytes()
+        found.update(values.astype(np.int64).tobytes())
     else:
-        floats = np.add(values, 0.0, dtype=float)  # adding zero makes -0.0 into 0.0
-        floats[floats != floats] = math.nan
-        bits = floats.view(np.uint64)
-        bits += 1 << 31
-        bits >>= 32
-        data = bits.astype(np.uint32).tobytes()
-    return hashlib.sha256(data).hexdigest()[:16]
+        for start in range(0, len(values), _BLOCK):
+            found.update(_leading_bits(values[start : start + _BLOCK]))
+    return found.hexdigest()[:16]
+
+
+def _leading_bits(values: Array) -> bytes:
+    floats = np.add(values, 0.0, dtype=float)  # adding zero makes -0.0 into 0.0
+    floats[floats != floats] = math.nan
+    bits = floats.view(np.uint64)
+    bits += 1 << 31
+    bits >>= 32
+    return bytes(bits.astype(np.uint32))
 
 
 def same(got: Any, want: Any, atol: float = 0.0, rtol: float = 0.0) -> bool:

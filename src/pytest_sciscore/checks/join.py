@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import Table
+from pytest_sciscore.artifacts.threads import threaded_map
 from pytest_sciscore.checks.common import clipped
 from pytest_sciscore.checks.compare import as_array, has_huge_ints, is_real
 from pytest_sciscore.checks.lazy import Array, np
 
+MANY_ROWS = 200_000
+"""Enough for threads to pay."""
 _WORDS = {"true": True, "false": False, "": math.nan, "nan": math.nan}
 _MAY_BE_MORE = "-0123456789tTfFnN"  # how a number or one of those words begins
 # Among text, 007 and 12e45 are more likely labels than numbers.
@@ -36,9 +39,9 @@ class Join(NamedTuple):
 
 
 def join(got: Table, want: Table, keys: Sequence[str]) -> Join:
-    got_codes, want_codes = _codes([_column_codes(got, want, key) for key in keys])
-    got_rows, got_sorted = _in_order(got_codes)
-    want_rows, want_sorted = _in_order(want_codes)
+    codes = _codes([_column_codes(got, want, key) for key in keys])
+    sides = threaded_map(_in_order, codes, worth_it=len(want) > MANY_ROWS)
+    (got_rows, got_sorted), (want_rows, want_sorted) = sides
     repeated, ambiguous = _repeats(got_rows, got_sorted), _repeats(want_rows, want_sorted)
     if np.array_equal(got_sorted, want_sorted):
         if not isinstance(want_rows, slice):  # leave `want` as it is, to spare a copy per column

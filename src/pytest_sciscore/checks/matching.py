@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
+from pytest_sciscore.artifacts.threads import threaded_map
 from pytest_sciscore.checks.common import counted, some, titled
 from pytest_sciscore.checks.compare import Comparison, is_real
 from pytest_sciscore.checks.diagnosis import diagnose
-from pytest_sciscore.checks.join import Join, cells, join, key_of
+from pytest_sciscore.checks.join import MANY_ROWS, Join, cells, join, key_of
 from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
 from pytest_sciscore.rubric.verdict import Verdict
@@ -51,13 +52,17 @@ class Matching:
         rows = self._rows()
         if rows:
             yield rows
-        for column in self.columns:
-            got, want = self._values(column), self.wanted[column][self.rows.want_rows]
-            if not len(want):
-                continue
-            compared = Comparison(got[self.rows.got_rows], want, atol, rtol)
-            what = titled(self.file, column)
-            verdict = compared.verdict(what, "shared rows" if rows else "rows", self._place)
+        values = {column: self._values(column) for column in self.columns}
+
+        def compare(column: str) -> tuple[Comparison, Verdict]:
+            got, want = values[column][self.rows.got_rows], self.wanted[column][self.rows.want_rows]
+            compared, noun = Comparison(got, want, atol, rtol), "shared rows" if rows else "rows"
+            return compared, compared.verdict(titled(self.file, column), noun, self._place)
+
+        columns = self.columns if len(self.wanted[self.columns[0]][self.rows.want_rows]) else ()
+        results = threaded_map(compare, columns, worth_it=len(self.want) > MANY_ROWS)
+        for column, (compared, verdict) in zip(columns, results, strict=True):
+            got, what = values[column], titled(self.file, column)
             if not compared.ok:
                 findings = diagnose(compared) or self._swapped(column, compared)
                 verdict = verdict.replace(findings=findings, plots=self._plots(what, compared))
