@@ -52,6 +52,7 @@ _SPENDS = (
 
 # By the number's unit: its kind, what must come before it, and what must come after.
 _FORMS = {
+    # "final error of 3 mHa", "3 mHa final error", "ADAM ends 3 mHa above FCI"
     "energy": [
         (Kind.ERROR, rf"{_ERROR}(?!.*\b(?:energy|energies|fci)\b)", ""),
         (Kind.ERROR, "", r"(?:final|median)(?: final| energy)* error"),
@@ -59,17 +60,20 @@ _FORMS = {
         (Kind.ENERGY, r"\bfinal(?: exact)? energ\w+(?!.*\b(?:err|fci))", r"(?!above|from)"),
         (Kind.FCI, r"(?<!OPT )\bfci(?: energy| energies)?(?: (?!OPT|err|energ|[,;])\S+)*$", ""),
     ],
+    # "success rate of 33%", "ADAM succeeded in 1 of 3", "1/3 seeds converged"
     "rate": [
         (Kind.RATE, _RATE, ""),
         (Kind.RATE, rf"\bOPT\b.*(?:{_ARRIVES}|converge[sd]) (?:\S+ )*(?:in|on|for)(?: \w+)?$", ""),
         (Kind.RATE, "", r"(?:(?:of|the|its|OPT|GEO|runs|seeds) )*(?:succe|converged|reached chem)"),
     ],
+    # "SPSA reached chemical accuracy after 9,216 shots", "SPSA used 410,624 shots"
     "shots": [
         (Kind.SHOTS_TO_ACCURACY, rf"{_TO_ACCURACY}(?!.*\btotal)", ""),
         (Kind.SHOTS_TO_ACCURACY, rf"(?:\bOPT\b.*{_ARRIVES}|success came)\b[^#,;]*$", ""),
         (Kind.SHOTS_TO_ACCURACY, r"\bOPT\b", r"to (?:reach )?chemical accuracy"),
         (Kind.SHOTS, rf"{_SPENDS}|\b(?:median|converge[sd])\b[^#,;]*$", ""),
     ],
+    # With no unit, only the first number after the quantity's name.
     "": [
         (Kind.ERROR, rf"{_ERROR}(?:(?! #| success| shots| energy).)*$", ""),
         (Kind.RATE, r"\bsuccess rate\b(?:(?! #| err| shots).)*$", ""),
@@ -77,6 +81,7 @@ _FORMS = {
         (Kind.SHOTS, r"\b(?:median|total) (?:cumulative )?shots (?:[:=]|is|was|of)$", ""),
     ],
 }
+# A plan, a requirement, a denial or another experiment.
 _NOT_AS_RUN = re.compile(
     r"\b(?:if|unless|when(?! GEO| the bond)|where|would|could|should|might|must|(?<!OPT )needs?"
     r"|(?<!OPT )requir\w+|(?:predict|expect|claim|defin|hypothesi[sz]|publish|start)\w*|asks?|says?"
@@ -85,6 +90,7 @@ _NOT_AS_RUN = re.compile(
     r"|\b(?:not|n't|no|never|fail\w*)\b(?!.* (?:[,;:]|but)(?: |$))"
 )
 _PER_CALL = re.compile(r"\b(?:iterations?|gradients?|steps?|calls?|evaluations?)\b")
+# What makes the number before it a bound, a difference or a cost.
 _QUALIFIED = re.compile(
     r"(?:or )?(?:lower|higher|larger|smaller|greater|better|worse|more|fewer|less|closer|apart"
     r"|ahead|behind|below|above(?! (?:the |e )?(?:fci|ground))|under|over|short|threshold|target"
@@ -92,7 +98,8 @@ _QUALIFIED = re.compile(
     r"|(?:(?:is|was|were|are) )?(?:needed|required)|at (?:most|least|best|worst)"
     r"|(?:[-\u2013]|to) #|conditions?|optimizers|geometries)(?!\w)"
 )
-_PHRASE_ENDS = {",", ";", NUMBER, "and", "but", "while", "whereas", *CONTRASTS}
+_JOINS = {",", "and"}
+_PHRASE_ENDS = {*_JOINS, ";", NUMBER, "but", "while", "whereas", *CONTRASTS}
 
 
 def known(some: Sequence[Token]) -> bool:
@@ -110,10 +117,8 @@ def known_end(some: Sequence[Token]) -> list[Token]:
 def phrase(some: Sequence[Token]) -> Sequence[Token]:
     """Up to the first comma, conjunction or number. A list of names is not cut."""
     for index, token in enumerate(some):
-        nearby = [
-            one for one in some[max(0, index - 1) : index + 3] if one.word not in (",", "and")
-        ]
-        in_list = index and token.word in (",", "and") and all(one.names for one in nearby[:2])
+        nearby = [one for one in some[max(0, index - 1) : index + 3] if one.word not in _JOINS]
+        in_list = index and token.word in _JOINS and all(one.names for one in nearby[:2])
         if token.word in _PHRASE_ENDS and not in_list:
             return some[:index]
     return some
@@ -128,14 +133,13 @@ def claim_in_prose(before: Sequence[Token], number: Number, after: Sequence[Toke
     sentence = f"{spelled(before)} {rest}"
     if unit in ("rate", "shots") and re.search(r"\bexact\b", sentence):
         return None  # Success is judged on the noisy energies.
-    if unit == "shots" and _PER_CALL.search(sentence):
-        return None
     if not unit and (lead.endswith("seed") or re.match(r"(?!at |for |in |and |but )[a-z]", rest)):
         return None  # "The median error of 3 seeds"
     for kind, left, right in _FORMS[unit]:
         found = re.search(left, lead) if left else lead or not before
-        if found and re.match(right, rest) and (kind is not Kind.FCI or number.value < 0):
-            return kind
+        if found and re.match(right, rest):
+            is_cost = kind is Kind.SHOTS and _PER_CALL.search(sentence)
+            return None if is_cost or (kind is Kind.FCI and number.value >= 0) else kind
     return None
 
 
