@@ -22,6 +22,12 @@ def test_the_tutorial(tmp_path):
             edit(verb, tmp_path / name, body)
 
 
+def test_the_example_on_the_audit_s_page(tmp_path):
+    steps = STEP.findall((ROOT / "docs" / "audit.md").read_text("utf-8"))
+    (session,) = [body for _, _, language, body in steps if language == "console"]
+    run_session(session, tmp_path)
+
+
 def edit(verb, path, body):
     path.parent.mkdir(parents=True, exist_ok=True)
     if verb == "Change":
