@@ -35,7 +35,7 @@ def measure_failures(folder):
     show("14,000 failing leaves against 14,000 passing tests", figures, "at most 1", ratio <= 1)
 
 
-def measure_start(folder, pairs=150):
+def measure_start(folder, rounds=100):
     """A new environment with pytest and the two plugins we need, with and without our wheel."""
     call(sys.executable, "-m", "venv", folder / "venv")
     python = folder / "venv/bin/python"
@@ -45,17 +45,21 @@ def measure_start(folder, pairs=150):
     (folder / "without").mkdir()
     _write(folder / "project/test_one.py", "def test_one():\n    assert 1 + 1 == 2\n")
 
-    def start(site):
+    def start(site, *args):
         env, started = ENV | {"PYTHONPATH": str(folder / site)}, time.perf_counter()
-        out = subprocess.check_output([python, "-m", "pytest"], cwd=folder / "project", env=env)
-        assert (b"sciscore-0" in out) == (site == "with")
+        command = [python, "-m", "pytest", *args]
+        out = subprocess.check_output(command, cwd=folder / "project", env=env)
+        assert (b"sciscore-0" in out) == (site == "with" and not args)
         return time.perf_counter() - started
 
-    times = [(start("with"), start("without")) for _ in range(pairs)]
-    extra = statistics.median(ours / bare for ours, bare in times) - 1
-    bare_ms = 1000 * statistics.median(bare for _, bare in times)
-    figures = f"{extra:+.1%} on {bare_ms:.0f} ms, the median of {pairs} pairs"
-    show("pytest with the plugin installed and unused", figures, "within 2%", extra <= 0.02)
+    # pytest reads the list of every file of an installed plugin, even one that is switched off.
+    peers = {"not installed": ["without"], "switched off": ["with", "-p", "no:sciscore"]}
+    times = [[start(*args) for args in (["with"], *peers.values())] for _ in range(rounds)]
+    for column, peer in enumerate(peers, 1):
+        extra = statistics.median(row[0] / row[column] for row in times) - 1
+        peer_ms = 1000 * statistics.median(row[column] for row in times)
+        figures = f"{extra:+.1%} on {peer_ms:.0f} ms, the median of {rounds} rounds"
+        show(f"pytest with the plugin unused, against {peer}", figures, "within 2%", extra <= 0.02)
 
 
 def _write(path, text):
