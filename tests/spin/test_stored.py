@@ -1,6 +1,8 @@
 """The command that writes cases and traces, and what happens when they go stale."""
 
 import json
+import math
+import re
 
 import pytest
 from support import ROOT, grade, write
@@ -104,3 +106,12 @@ def test_bad_traces_are_never_charged_to_a_candidate(tmp_path, small_task, file,
     assert (graded.code, leaf["status"]) == (3, "error")
     assert message in leaf["message"]
     assert "mean_max_error" not in graded.candidate("frozen")["metrics"]
+
+
+def test_the_examples_of_the_manual_run(tmp_path, regenerate):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/spin.md").read_text(), re.S))
+    scope = {}
+    exec(blocks["python"], scope)
+    assert scope["traces"][:, 0].tolist() == pytest.approx([1, math.cos(1)])
+    assert regenerate(write(tmp_path, {"family.toml": blocks["toml"]})).code == 0
+    assert len(json.loads((tmp_path / "traces.json").read_text())["scored"]) == 3
