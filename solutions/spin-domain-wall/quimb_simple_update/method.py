@@ -70,8 +70,9 @@ def product_state(bits, bonds):
 
 def measure_z(state, weights, site):
     tensor = state[site].copy()
-    for index in weights.keys() & tensor.inds:
+    bonds = [index for index in tensor.inds if index in weights]
+    for index in bonds:
         tensor.multiply_index_diagonal_(index, weights[index])
-    amplitudes = tensor.to_dense([state.site_ind(site)], sorted(weights.keys() & tensor.inds))
+    amplitudes = tensor.to_dense([state.site_ind(site)], bonds)
     up, down = np.sum(np.abs(amplitudes) ** 2, axis=1)
     return (up - down) / (up + down)
