@@ -1,7 +1,7 @@
 """What the audit learns from the reference and the candidates as they are, and from reruns."""
 
 import pytest
-from audit.audits import RUN, audit, leaves, writes
+from audit.audits import RUN, audit, leaves, own_checks, writes
 from support import grade
 
 OUTPUTS = RUN + 'outputs = ["r.json"]\n'
@@ -197,3 +197,23 @@ def test_handed_in_outputs_are_mutated_with_the_regenerated_ones(tmp_path):
     audited = audit(tmp_path, files)
     assert (audited["findings"], audited["survivors"]) == ([], [])
     assert audited.leaf("a")["caught"] > 5
+
+
+@pytest.mark.parametrize(
+    ("program", "kinds"),
+    [("raise SystemExit(1)", ["cannot_fail"]), ("", ["cannot_fail"]), (writes(a=13), [])],
+    ids=["crashes", "writes nothing", "writes the one wrong value"],
+)
+def test_a_wrong_candidate_shows_that_a_leaf_can_fail_only_by_its_values(tmp_path, program, kinds):
+    checks, own = own_checks("""
+        @check
+        def unlucky(sub):
+            return Verdict(float(sub.json("r.json").get("a") != 13))
+    """)
+    files = {
+        "task.toml": OUTPUTS + leaves(own) + '[expect.wrong]\nfails = ["unlucky"]',
+        "checks.py": checks,
+        "reference/solution.py": writes(a=2),
+        "solutions/wrong/solution.py": program,
+    }
+    assert audit(tmp_path, files).kinds("unlucky") == kinds

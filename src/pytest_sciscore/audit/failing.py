@@ -19,11 +19,8 @@ def failability(
     lab, caught = sweep.lab, sweep.caught(leaf)
     best, reads = lab.subject.scores[leaf], lab.reads[leaf]
     lower = [one for one in subjects if one.scores.get(leaf, best) < best]
-    # A candidate that crashed fails every leaf, which says nothing of this one.
-    shown = any(
-        one.ran_cleanly or leaf in one.expect.fails for one in lower if one.role != "nothing"
-    )
-    opens_files = any(file.form != "opaque" for file in lab.files(leaf))
+    shown = _fails_on_substance(leaf, sweep, lower)
+    opens_files = any(lab.document(leaf, file.file).fields for file in lab.files(leaf))
     if not (shown or sweep.can_fail(leaf) or (lower and not reads.looks_inside)):
         tried = counted(len(sweep.wrong[leaf]), "mutant")
         if sweep.skipped[leaf]:
@@ -41,6 +38,18 @@ def failability(
         yield Finding("accepts_mistake", leaf, message)
     elif not shown and opens_files and all(mutant.change in m.LOSSES for mutant in caught):
         notes.append(f"{leaf}: only a missing or empty file was seen to fail it")
+
+
+def _fails_on_substance(leaf: str, sweep: Sweep, lower: list[Subject]) -> bool:
+    """A candidate that crashed or lacks the file fails any leaf, which says nothing of this one."""
+    lost = [sweep.lab.trials[leaf][one] for one in sweep.caught(leaf) if one.change in m.LOSSES]
+    causes = {result.message.partition("\n")[0] for result in lost}
+    return any(
+        (one.ran_cleanly or leaf in one.expect.fails)
+        and one.role != "nothing"
+        and one.results[leaf].message.partition("\n")[0] not in causes - {""}
+        for one in lower
+    )
 
 
 def crashes(leaf: str, sweep: Sweep | None, nothing: Subject) -> list[str]:

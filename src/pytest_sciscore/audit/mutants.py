@@ -23,6 +23,7 @@ ZEROS = "zeros"
 CONSTANT = "a constant"
 NAN = "NaN"
 SCALED = "times 1000"
+ALL_SCALED = "every number times 1000"
 SIGN = "the other sign"
 MISALIGNED = "misaligned rows"
 OUTSIDE = "just outside the tolerance"
@@ -160,6 +161,7 @@ _NUMBERS: dict[str, Callable[[Values], Values | None]] = {
     CONSTANT: _constant,
     NAN: lambda values: np.full_like(values, np.nan),
     SCALED: lambda values: values * 1000,
+    ALL_SCALED: lambda values: values * 1000,
     CHANGING: lambda values: values * 2 + 1,
     SIGN: lambda values: -values,
     MISALIGNED: lambda values: np.roll(values, 1),

@@ -14,11 +14,14 @@ from pytest_sciscore.audit.mutants import Mutant
 
 # A leaf that nothing has failed yet gets this many times its budget.
 _PATIENCE = 10
+# With more fields than this, changing them all at once is the quick way to see a leaf fail.
+_MANY = 8
 _PARSED = ("table", "json", "array")
 _OF_FIELDS = (m.ZEROS, m.CONSTANT, m.NAN, m.SCALED, m.SIGN, m.MISALIGNED, m.OTHER_TEXT, m.NO_FIELD)
 _ORDER = (
     *m.HARMLESS,
     *m.LOSSES,
+    m.ALL_SCALED,
     *_OF_FIELDS,
     *(m.OUTSIDE, m.DROPPED, m.REPEATED, m.WORDS, m.CRASH, m.SAME_ALWAYS, m.CHANGING),
 )
@@ -140,6 +143,8 @@ class Sweep:
             if reads.reruns:
                 yield file.to(m.CHANGING)
             used = lab.fields(leaf, file.file)
+            if len(used) > _MANY:
+                yield file.to(m.ALL_SCALED)
             for name in document.fields:
                 field = file._replace(field=name)
                 if every or name in used:
