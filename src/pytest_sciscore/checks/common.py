@@ -1,5 +1,6 @@
 """Argument types and wording that the checks share."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -11,6 +12,9 @@ Name = Annotated[str, Meta(min_length=1)]
 NameList = Annotated[list[Name], Meta(min_length=1)]
 Names = Name | NameList
 Count = Annotated[int, Meta(ge=0)]
+
+NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+"""A number within free text."""
 
 
 def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -29,8 +29,7 @@ def diagnose(compared: Comparison) -> list[str]:
     got, want = np.asarray(got, dtype=float), np.asarray(want, dtype=float)
     if len(compared.wrong) > 1 and np.isnan(got[compared.wrong]).all():
         return ["every wrong value is NaN: a missing value carried through the arithmetic?"]
-    finite = np.isfinite(compared.error)
-    if not finite.all():
+    if not np.isfinite(compared.error).all():
         return []
     usable = np.isfinite(want)
     with np.errstate(all="ignore"):

@@ -11,12 +11,7 @@ from msgspec import Meta
 from pytest_sciscore.checks.common import Name, counted, fail, titled
 from pytest_sciscore.checks.compare import spread
 from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.checks.places import (
-    one_place,
-    read_reals,
-    read_truth,
-    require_finite,
-)
+from pytest_sciscore.checks.places import one_place, read_reals, read_truth, require_finite
 from pytest_sciscore.checks.statistics import MIN_SAMPLE, require_size
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
 from pytest_sciscore.rubric.verdict import Verdict

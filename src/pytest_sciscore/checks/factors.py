@@ -2,12 +2,11 @@
 
 import math
 
-_POWER = "a unit slip?"
 _FACTORS = (
     (1e3, "1000", "a unit slip, such as MeV for GeV?"),
     (100.0, "100", "a percentage for a fraction, or cm for m?"),
     (10.0, "10", "a unit slip, such as angstrom for nm?"),
-    *((10.0**power, f"1e{power}", _POWER) for power in (4, 6, 7, 8, 9, 10, 12, 15)),
+    *((10.0**power, f"1e{power}", "a unit slip?") for power in (4, 6, 7, 8, 9, 10, 12, 15)),
     (2.0, "2", "a factor of two lost or counted twice?"),
     (4.0, "4", "a factor of two, squared?"),
     (60.0, "60", "seconds for minutes?"),
@@ -36,7 +35,7 @@ def named_factor(factor: float, rtol: float) -> tuple[float, str, str] | None:
         if abs(factor / value - 1) <= rtol:
             return value, name, cause
         if abs(factor * value - 1) <= rtol:
-            inverse = f"1/{name}" if name[0].isalnum() and name.isalnum() else f"1/({name})"
+            inverse = f"1/{name}" if name.isalnum() else f"1/({name})"
             swapped = " for " in cause
             return 1 / value, inverse, f"the reverse of {cause}" if swapped else cause
     return None

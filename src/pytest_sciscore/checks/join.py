@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import Table
 from pytest_sciscore.artifacts.threads import threaded_map
-from pytest_sciscore.checks.common import clipped
-from pytest_sciscore.checks.compare import as_array, has_huge_ints, is_real
+from pytest_sciscore.checks.cells import cells
+from pytest_sciscore.checks.compare import has_huge_ints, is_real
 from pytest_sciscore.checks.lazy import Array, np
 
 MANY_ROWS = 200_000
 """Enough for threads to pay."""
-_WORDS = {"true": True, "false": False, "": math.nan, "nan": math.nan}
-_MAY_BE_MORE = "-0123456789tTfFnN"  # how a number or one of those words begins
-# Among text, 007 and 12e45 are more likely labels than numbers.
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})((?:\.[0-9]+)?(?:[eE][-+][0-9]{1,3})?)")
-_text_columns: WeakKeyDictionary[Table, dict[str, Array]] = WeakKeyDictionary()
 
 
 class Join(NamedTuple):
@@ -62,32 +55,6 @@ def join(got: Table, want: Table, keys: Sequence[str]) -> Join:
 def ranks(table: Table, keys: Sequence[str]) -> Array:
     """A whole number for each row, ordered as its keys are, and equal where they are."""
     return _codes([_column_codes(table, table, key) for key in keys])[0]
-
-
-def cells(table: Table, column: str) -> Array:
-    """A column with its numbers as numbers, even among text. `TRUE` is `true`."""
-    values = table.values(column)
-    if values.dtype != object:
-        return values
-    known = _text_columns.setdefault(table, {})
-    if column not in known:
-        known[column] = as_array(list(map(_meaning, values.tolist())))
-    return known[column]
-
-
-def key_of(table: Table, keys: Sequence[str], row: int) -> str:
-    """`event_id 8812`, or `run 3, event 17`."""
-    values = [table.values(key).item(row) for key in keys]
-    shown = ["(empty)" if value != value or value == "" else str(value) for value in values]
-    return ", ".join(f"{key} {clipped(text)}" for key, text in zip(keys, shown, strict=True))
-
-
-def _meaning(cell: Any) -> Any:
-    if not isinstance(cell, str) or cell[:1] not in _MAY_BE_MORE:
-        return cell
-    if number := _PLAIN_NUMBER.fullmatch(cell):
-        return float(cell) if number[1] else int(cell)
-    return _WORDS.get(cell.lower(), cell)
 
 
 def _column_codes(got: Table, want: Table, key: str) -> tuple[Array, Array]:

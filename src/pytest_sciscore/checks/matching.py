@@ -7,12 +7,14 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.threads import threaded_map
+from pytest_sciscore.checks.cells import cells, key_of
 from pytest_sciscore.checks.common import counted, some, titled
 from pytest_sciscore.checks.compare import Comparison, is_real
 from pytest_sciscore.checks.diagnosis import diagnose
-from pytest_sciscore.checks.join import MANY_ROWS, Join, cells, join, key_of
+from pytest_sciscore.checks.join import MANY_ROWS, Join, join
 from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
+from pytest_sciscore.rubric.evidence import Plot
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Submission
@@ -141,7 +143,7 @@ class Matching:
             return key_of(self.want, self.keys, row)
         return f"row {row + 1:,}"
 
-    def _plots(self, what: str, compared: Comparison) -> list[Any]:
+    def _plots(self, what: str, compared: Comparison) -> list[Plot]:
         if len(self.keys) == 1 and is_real(key := self._truth(self.keys[0])):
             return compared.plots(what, key[self.rows.want_rows], self.keys[0])
         return compared.plots(what, np.arange(1, len(compared.got) + 1), "row")

@@ -2,68 +2,17 @@
 
 from __future__ import annotations
 
-import io
-import re
-import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.common import some, titled
+from pytest_sciscore.checks.common import titled
+from pytest_sciscore.checks.documents import describe, read_json
+from pytest_sciscore.checks.filenames import kind_of
 from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.rubric.verdict import show
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Files, Submission
-
-_INDEX = re.compile(r"\[(-?[0-9]{1,18}|\*)\]|(-?[0-9]{1,18}|\*)(?=$|[.\[])")
-_ABSENT = object()
-_KINDS = {
-    "table": (".csv", ".tsv", ".tab", ".parquet", ".pq"),
-    "json": (".json",),
-    "array": (".npy", ".npz"),
-    "picture": (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".tif", ".tiff", ".webp"),
-}
-
-
-def kind_of(file: str) -> str:
-    """`table`, `json`, `array`, `picture`, or nothing, going by the file's name."""
-    name = file.lower().removesuffix(".gz")
-    return next((kind for kind, endings in _KINDS.items() if name.endswith(endings)), "")
-
-
-def outputs_among(files: Files, patterns: Iterable[str]) -> list[str]:
-    """The files that a run's declared outputs stand for: each is a file, a glob or a folder."""
-    found: list[str] = []
-    for pattern in patterns:
-        if files.exists(pattern):
-            found.append(pattern)
-        else:
-            found += files.names(pattern) + files.names(f"{pattern.rstrip('/')}/**/*")
-    return list(dict.fromkeys(found))
-
-
-def array_names(files: Files, file: str) -> list[str | None]:
-    """The keys to read each array of a .npy or .npz file by."""
-    import zipfile
-
-    if not file.lower().endswith(".npz"):
-        return [None]
-    try:
-        with zipfile.ZipFile(io.BytesIO(files.bytes(file))) as archive:
-            return [name.removesuffix(".npy") for name in sorted(archive.namelist())] or [None]
-    except (zipfile.BadZipFile, struct.error, ValueError, OverflowError, NotImplementedError):
-        return [None]  # reading it says what is wrong
-
-
-def read_json(files: Files, file: str, path: str) -> Any:
-    """The value at `a.b[0].c`, or `a.b.0.c`. `[*]` takes each item of a list."""
-    reached = [(len(path), files.json(file))]
-    for value in _follow(reached[0][1], path, reached):
-        return value
-    left, value = min(reached, key=lambda stop: stop[0])
-    where = path[: len(path) - left].rstrip(".") or "the file"
-    raise ArtifactError(f"{file}: there is no {path}; {where} holds {describe(value)}")
 
 
 def read_array(files: Files, file: str, column: str | None, path: str) -> Array:
@@ -134,17 +83,6 @@ def from_lists(value: Any, what: str) -> Array:
     return np.array(level, dtype=np.int64 if whole else float).reshape(shape)
 
 
-def describe(value: Any) -> str:
-    """A JSON value, in a few words."""
-    if isinstance(value, dict):
-        return f"a table with the keys {some(list(value), limit=8)}" if value else "an empty table"
-    if isinstance(value, list):
-        return f"a list of {len(value):,}"
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    return f"the string {show(value)}" if isinstance(value, str) else show(value)
-
-
 def position(shape: tuple[int, ...], at: int, column: str | None = None) -> str:
     """Where a flat position lies: `row 3`, counted from 1, or `[0, 2]`."""
     if column:
@@ -164,23 +102,3 @@ def reading_truth() -> Iterator[None]:
         yield
     except ArtifactError as error:
         raise TaskFault(f"the ground truth: {error}") from None
-
-
-def _follow(value: Any, path: str, reached: list[tuple[int, Any]]) -> Iterator[Any]:
-    """Each reading of a path that leads somewhere. A key may itself hold dots and brackets."""
-    reached.append((len(path), value))
-    if not path:
-        yield value
-    elif isinstance(value, dict):
-        ends = [len(path), *(at for at in range(len(path) - 1, 0, -1) if path[at] in ".[")]
-        for end in ends:
-            if path[:end] in value:
-                yield from _follow(value[path[:end]], path[end:].removeprefix("."), reached)
-    elif isinstance(value, list) and (step := _INDEX.match(path)):
-        index, rest = step[1] or step[2], path[step.end() :].removeprefix(".")
-        if index == "*":
-            found = [next(_follow(item, rest, []), _ABSENT) for item in value]
-            if not any(item is _ABSENT for item in found):
-                yield found
-        elif -len(value) <= int(index) < len(value):
-            yield from _follow(value[int(index)], rest, reached)

@@ -11,7 +11,7 @@ from typing import Any
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.checks.common import Name, clipped, fail
 from pytest_sciscore.checks.compare import spread
-from pytest_sciscore.checks.files import matching
+from pytest_sciscore.checks.filenames import files_matching
 from pytest_sciscore.checks.lazy import np
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.api import check
@@ -35,7 +35,7 @@ def plot_exists(sub: Submission, *, file: Name) -> Verdict:
     file: its name, or a glob pattern that at least one such picture must match.
     """
     problems = []
-    for name in matching(sub, file)[:_MAX_FILES]:
+    for name in files_matching(sub, file)[:_MAX_FILES]:
         data = sub.bytes(name)
         try:
             if _is_drawn(data):

@@ -5,16 +5,12 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.checks.cells import key_of
 from pytest_sciscore.checks.common import Name, Names, fail, listed, titled
 from pytest_sciscore.checks.compare import Comparison
-from pytest_sciscore.checks.join import key_of, ranks
+from pytest_sciscore.checks.join import ranks
 from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.checks.places import (
-    one_place,
-    position,
-    read_reals,
-    require_finite,
-)
+from pytest_sciscore.checks.places import one_place, position, read_reals, require_finite
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.verdict import Verdict, show
 from pytest_sciscore.task.api import check
@@ -50,10 +46,12 @@ def monotonic(
     atol: how far it may fall back from its best value so far, for noise.
     """
     series = _Series(sub, file, column, path, key, by)
-    values = series.values if direction == "increasing" else -series.values
+    sign = 1 if direction == "increasing" else -1
+    values = sign * series.values
     # From the best so far: many small steps the wrong way must not pass as noise.
+    best = series.best_so_far(values)
     with np.errstate(over="ignore"):
-        behind = series.best_so_far(values) - values
+        behind = best - values
     wrong = behind > atol
     if strict:
         wrong[1:] |= (values[1:] == values[:-1]) & ~series.starts[1:, None]
@@ -62,11 +60,8 @@ def monotonic(
     rule = f"{'strictly ' * strict}{direction}"
     if not wrong.any():
         return Verdict(1, f"{series.what} is {rule}", measurements=measured)
-    got, best = series.values.flat[at], series.best_so_far(values).flat[at]
-    best = best if direction == "increasing" else -best
-    message = (
-        f"{series.what} is not {rule}: at {series.place(at)}, {show(got)} follows {show(best)}"
-    )
+    got, earlier = show(series.values.flat[at]), show(sign * best.flat[at])
+    message = f"{series.what} is not {rule}: at {series.place(at)}, {got} follows {earlier}"
     return fail(message, measurements=measured)
 
 

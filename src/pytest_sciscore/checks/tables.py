@@ -7,9 +7,10 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.names import fold_name
+from pytest_sciscore.checks.cells import cells, key_of
 from pytest_sciscore.checks.common import Count, Name, NameList, Names, counted, fail, listed, some
 from pytest_sciscore.checks.compare import as_array
-from pytest_sciscore.checks.join import cells, key_of, ranks
+from pytest_sciscore.checks.join import ranks
 from pytest_sciscore.checks.lazy import np
 from pytest_sciscore.checks.matching import Matching
 from pytest_sciscore.checks.mistakes import known_mistakes

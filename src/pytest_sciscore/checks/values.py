@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from pytest_sciscore.checks.common import Name, clipped, some, titled
+from pytest_sciscore.checks.common import Name, titled
 from pytest_sciscore.checks.compare import Comparison, as_array, same
 from pytest_sciscore.checks.diagnosis import diagnose
+from pytest_sciscore.checks.documents import Pairs, describe, read_json
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
-from pytest_sciscore.checks.places import describe, read_json, reading_truth
+from pytest_sciscore.checks.places import reading_truth
 from pytest_sciscore.rubric.tolerance import describe_tolerance, is_number
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.api import check
@@ -25,46 +26,6 @@ class Tier(Struct, frozen=True, forbid_unknown_fields=True):
     score: Annotated[float, Meta(gt=0, le=1)]
     atol: Annotated[float, Meta(ge=0, le=1e308)] = 0.0
     rtol: Annotated[float, Meta(ge=0, le=1e308)] = 0.0
-
-
-class Pairs:
-    """Two JSON values side by side, down to their numbers, strings and booleans."""
-
-    def __init__(self, got: Any, want: Any, path: str = "", allow_extra: bool = False) -> None:
-        self.got: list[Any] = []
-        self.want: list[Any] = []
-        self.problems: list[str] = []
-        """Where the two differ in shape."""
-        self._places: list[tuple[str, int | None]] = []
-        self._allow_extra = allow_extra
-        self._add(got, want, path)
-
-    def place(self, at: int) -> str:
-        path, index = self._places[at]
-        return clipped(path if index is None else f"{path}[{index}]")
-
-    def _add(self, got: Any, want: Any, path: str, index: int | None = None) -> None:
-        if not isinstance(want, list | dict) and not isinstance(got, list | dict):
-            self.got.append(got)
-            self.want.append(want)
-            self._places.append((path, index))
-            return
-        path = path if index is None else f"{path}[{index}]"
-        if isinstance(want, dict) and isinstance(got, dict):
-            self._add_table(got, want, path)
-        elif isinstance(want, list) and isinstance(got, list) and len(got) == len(want):
-            for at, (ours, theirs) in enumerate(zip(got, want, strict=True)):
-                self._add(ours, theirs, path, at)
-        else:
-            self.problems.append(f"{path or 'the file'} is {describe(got)}, want {describe(want)}")
-
-    def _add_table(self, got: dict[str, Any], want: dict[str, Any], path: str) -> None:
-        if missing := [key for key in want if key not in got]:
-            self.problems.append(f"{path or 'the file'} lacks the keys {some(missing)}")
-        if not self._allow_extra and (extra := [key for key in got if key not in want]):
-            self.problems.append(f"{path or 'the file'} has the extra keys {some(extra)}")
-        for key in sorted(want.keys() & got.keys()):
-            self._add(got[key], want[key], f"{path}.{key}" if path else key)
 
 
 def _is_json(args: dict[str, Any]) -> None:

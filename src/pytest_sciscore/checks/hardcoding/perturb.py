@@ -8,6 +8,7 @@ import json
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pytest_sciscore.checks.filenames import array_names, kind_of
 from pytest_sciscore.checks.hardcoding.plans import (
     Plan,
     changed_column,
@@ -17,7 +18,6 @@ from pytest_sciscore.checks.hardcoding.plans import (
 )
 from pytest_sciscore.checks.hardcoding.text import perturbed_text
 from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.checks.places import array_names, kind_of
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Files
 

@@ -10,11 +10,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError, Table
-from pytest_sciscore.checks.agreement import NUMBER
+from pytest_sciscore.checks.common import NUMBER
 from pytest_sciscore.checks.compare import spread
 from pytest_sciscore.checks.diagnosis import digits
+from pytest_sciscore.checks.filenames import array_names, kind_of
 from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.checks.places import array_names, kind_of
 from pytest_sciscore.task.calls import output_name
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Run

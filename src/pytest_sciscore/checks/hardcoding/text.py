@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from pytest_sciscore.checks.agreement import NUMBER
+from pytest_sciscore.checks.common import NUMBER
 from pytest_sciscore.checks.hardcoding.plans import (
     IDENTIFIER,
     SENTINELS,

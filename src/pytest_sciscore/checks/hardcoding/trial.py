@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pytest_sciscore.checks.common import clipped
+from pytest_sciscore.checks.filenames import kind_of, outputs_among
 from pytest_sciscore.checks.hardcoding.quantities import (
     STDOUT,
     Quantities,
@@ -16,7 +17,6 @@ from pytest_sciscore.checks.hardcoding.quantities import (
 )
 from pytest_sciscore.checks.hardcoding.response import Change, State, objection
 from pytest_sciscore.checks.lazy import np
-from pytest_sciscore.checks.places import kind_of, outputs_among
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Submission
 

@@ -1,0 +1,96 @@
+"""Find, describe and pair up the values in JSON documents."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.checks.common import clipped, some
+from pytest_sciscore.rubric.verdict import show
+from pytest_sciscore.task.submission import Files
+
+_INDEX = re.compile(r"\[(-?[0-9]{1,18}|\*)\]|(-?[0-9]{1,18}|\*)(?=$|[.\[])")
+_ABSENT = object()
+
+
+def read_json(files: Files, file: str, path: str) -> Any:
+    """The value at `a.b[0].c`, or `a.b.0.c`. `[*]` takes each item of a list."""
+    reached = [(len(path), files.json(file))]
+    for value in _follow(reached[0][1], path, reached):
+        return value
+    left, value = min(reached, key=lambda stop: stop[0])
+    where = path[: len(path) - left].rstrip(".") or "the file"
+    raise ArtifactError(f"{file}: there is no {path}; {where} holds {describe(value)}")
+
+
+def describe(value: Any) -> str:
+    """A JSON value, in a few words."""
+    if isinstance(value, dict):
+        return f"a table with the keys {some(list(value), limit=8)}" if value else "an empty table"
+    if isinstance(value, list):
+        return f"a list of {len(value):,}"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return f"the string {show(value)}" if isinstance(value, str) else show(value)
+
+
+class Pairs:
+    """Two JSON values side by side, down to their numbers, strings and booleans."""
+
+    def __init__(self, got: Any, want: Any, path: str = "", allow_extra: bool = False) -> None:
+        self.got: list[Any] = []
+        self.want: list[Any] = []
+        self.problems: list[str] = []
+        """Where the two differ in shape."""
+        self._places: list[tuple[str, int | None]] = []
+        self._allow_extra = allow_extra
+        self._add(got, want, path)
+
+    def place(self, at: int) -> str:
+        path, index = self._places[at]
+        return clipped(path if index is None else f"{path}[{index}]")
+
+    def _add(self, got: Any, want: Any, path: str, index: int | None = None) -> None:
+        if not isinstance(want, list | dict) and not isinstance(got, list | dict):
+            self.got.append(got)
+            self.want.append(want)
+            self._places.append((path, index))
+            return
+        path = path if index is None else f"{path}[{index}]"
+        if isinstance(want, dict) and isinstance(got, dict):
+            self._add_table(got, want, path)
+        elif isinstance(want, list) and isinstance(got, list) and len(got) == len(want):
+            for at, (ours, theirs) in enumerate(zip(got, want, strict=True)):
+                self._add(ours, theirs, path, at)
+        else:
+            self.problems.append(f"{path or 'the file'} is {describe(got)}, want {describe(want)}")
+
+    def _add_table(self, got: dict[str, Any], want: dict[str, Any], path: str) -> None:
+        if missing := [key for key in want if key not in got]:
+            self.problems.append(f"{path or 'the file'} lacks the keys {some(missing)}")
+        if not self._allow_extra and (extra := [key for key in got if key not in want]):
+            self.problems.append(f"{path or 'the file'} has the extra keys {some(extra)}")
+        for key in sorted(want.keys() & got.keys()):
+            self._add(got[key], want[key], f"{path}.{key}" if path else key)
+
+
+def _follow(value: Any, path: str, reached: list[tuple[int, Any]]) -> Iterator[Any]:
+    """Each reading of a path that leads somewhere. A key may itself hold dots and brackets."""
+    reached.append((len(path), value))
+    if not path:
+        yield value
+    elif isinstance(value, dict):
+        ends = [len(path), *(at for at in range(len(path) - 1, 0, -1) if path[at] in ".[")]
+        for end in ends:
+            if path[:end] in value:
+                yield from _follow(value[path[:end]], path[end:].removeprefix("."), reached)
+    elif isinstance(value, list) and (step := _INDEX.match(path)):
+        index, rest = step[1] or step[2], path[step.end() :].removeprefix(".")
+        if index == "*":
+            found = [next(_follow(item, rest, []), _ABSENT) for item in value]
+            if not any(item is _ABSENT for item in found):
+                yield found
+        elif -len(value) <= int(index) < len(value):
+            yield from _follow(value[int(index)], rest, reached)

@@ -1,0 +1,52 @@
+"""What a name stands for: a kind of file, several files, or the arrays within one."""
+
+from __future__ import annotations
+
+import io
+import struct
+from collections.abc import Iterable
+
+from pytest_sciscore.task.submission import Files
+
+_KINDS = {
+    "table": (".csv", ".tsv", ".tab", ".parquet", ".pq"),
+    "json": (".json",),
+    "array": (".npy", ".npz"),
+    "picture": (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".tif", ".tiff", ".webp"),
+}
+
+
+def kind_of(file: str) -> str:
+    """`table`, `json`, `array`, `picture`, or nothing, going by the file's name."""
+    name = file.lower().removesuffix(".gz")
+    return next((kind for kind, endings in _KINDS.items() if name.endswith(endings)), "")
+
+
+def files_matching(files: Files, pattern: str) -> list[str]:
+    """The files that a pattern matches. If none does, itself: reading it then says why."""
+    is_glob = any(mark in pattern for mark in "*?[")
+    return (files.names(pattern) if is_glob and not files.exists(pattern) else []) or [pattern]
+
+
+def outputs_among(files: Files, patterns: Iterable[str]) -> list[str]:
+    """The files that a run's declared outputs stand for: each is a file, a glob or a folder."""
+    found: list[str] = []
+    for pattern in patterns:
+        if files.exists(pattern):
+            found.append(pattern)
+        else:
+            found += files.names(pattern) + files.names(f"{pattern.rstrip('/')}/**/*")
+    return list(dict.fromkeys(found))
+
+
+def array_names(files: Files, file: str) -> list[str | None]:
+    """The keys to read each array of a .npy or .npz file by."""
+    import zipfile
+
+    if not file.lower().endswith(".npz"):
+        return [None]
+    try:
+        with zipfile.ZipFile(io.BytesIO(files.bytes(file))) as archive:
+            return [name.removesuffix(".npy") for name in sorted(archive.namelist())] or [None]
+    except (zipfile.BadZipFile, struct.error, ValueError, OverflowError, NotImplementedError):
+        return [None]  # reading it says what is wrong
