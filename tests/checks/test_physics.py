@@ -67,6 +67,21 @@ def test_groups_may_be_interleaved_and_shuffled(judge):
     assert "at row 1 (run b, t 10), 0.0 follows 2.0" in verdict.message
 
 
+def test_rows_cannot_be_ordered_by_an_empty_key(judge):
+    verdict = judge("monotonic", "t.csv", "t,x\nnan,1\nnan,2\n", column="x", key="t")
+    assert (verdict.score, verdict.message) == (0, "t.csv: t is empty in row 1")
+
+
+@pytest.mark.parametrize("file", ["r.json", "a.npz"])
+def test_named_values_are_checked_together(judge, file):
+    def scores(last):
+        values = {"a": 1, "b": [[2, 3], [4, last]]}
+        finite = judge("all_finite", file, values)
+        return finite.score, judge("within_bounds", file, values, min=0).score
+
+    assert [scores(last) for last in (5, -5, math.nan, "5")] == [(1, 1), (1, 0), (0, 0), (0, 0)]
+
+
 def test_each_component_of_a_vector_is_conserved(judge):
     assert judge("conserved", "p.npy", np.array([[1, 2], [1, 2], [1, 2]])).score == 1
     assert (
@@ -139,6 +154,7 @@ def test_an_order_needs_evidence(order, steps, errors):
     [
         ("within_bounds", {}, "give min, max or both"),
         ("within_bounds", {"min": 2, "max": 1}, "no number lies between"),
+        ("conserved", {"expected": math.inf}, "finite"),
         ("monotonic", {"by": "run"}, "Add column"),
         ("all_finite", {"column": "x", "path": "x"}, "not both"),
         ("convergence_order", {"step": "h", "expected": 1, "atol": 1}, "less than the order"),

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from pytest_sciscore.checks import same_distribution, within_errors
+from pytest_sciscore.task.errors import TaskFault
 
 NORMAL = {"distribution": "norm", "loc": 1, "scale": 2}
 
@@ -162,3 +163,38 @@ def test_the_exact_false_alarm_rate_is_at_most_alpha(alpha):
 def test_a_senseless_distribution_is_refused(judge, args, remedy):
     with pytest.raises(ValueError, match=remedy):
         judge("same_distribution", "s.npy", np.ones(30), **args)
+
+
+def test_estimates_are_paired_by_their_keys(judge):
+    want = {"n": [4, 16, 8], "m": [1, 3, 2], "se": [0.1] * 3}
+    for truth in ({}, {"expected": [1, 2, 3], "max_error": 1}):
+
+        def score(n, m, truth=truth):
+            args = {"column": "m", "error": "se", "key": "n"} | truth
+            return judge("within_errors", "r.csv", want | {"n": n, "m": m}, want, **args).score
+
+        assert score([16, 8, 4], [3.1, 2, 0.9]) == score([4, 8, 16], [1, 2, 3]) == 1
+        assert score([16, 8, 4], [1, 3, 2]) == score([4, 4, 16], [1, 2, 3]) == 0
+
+
+def test_an_error_bar_of_zero_allows_for_rounding(judge):
+    got, want = ({"m": [start, 1], "se": [0, 0.1]} for start in (0.1 + 0.2, 0.3))
+    assert judge("within_errors", "r.json", got, want, path="m", error="se").score == 1
+
+
+def test_a_reference_that_no_answer_could_meet_is_the_tasks_fault(judge):
+    got, want = {"m": 1, "se": 0.1}, {"m": 1, "se": 0}
+    with pytest.raises(TaskFault, match="Add max_error"):
+        judge("within_errors", "r.json", got, want, path="m", error="se")
+    with pytest.raises(TaskFault, match="too small a sample"):
+        judge("same_distribution", "s.npy", np.arange(30), np.arange(20), alpha=1e-12)
+    with pytest.raises(TaskFault, match="not a finite number"):
+        judge("value_tiers", "r.json", [1], [math.nan], path="0", tiers=[{"score": 1}])
+
+
+def test_tied_values_may_be_rounded_differently(judge):
+    ours, theirs = np.random.default_rng(7).binomial(10, 0.6, (2, 3000))
+    for got in (ours / 10 - 0.3, (ours / 10 - 0.3).astype(np.float32)):
+        assert judge("same_distribution", "s.npy", got, theirs * 0.1 - 0.3).score == 1
+    assert judge("same_distribution", "s.npy", ours / 10 + 0.001, theirs * 0.1).score == 0
+    assert judge("same_distribution", "s.npy", 1e9 + ours + 1, 1e9 + theirs).score == 0

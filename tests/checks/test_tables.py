@@ -221,3 +221,56 @@ def test_sorted_unique(judge, rows, args, complaint):
     verdict = judge("sorted_unique", "t.csv", f"id,s\n{rows}\n", **{"key": "id"} | args)
     assert verdict.score == (complaint is None)
     assert (complaint or "unique") in verdict.message
+
+
+def test_groups_may_round_a_fractional_key_differently(match):
+    want = pd.DataFrame([(h, i * h, i) for h in (0.1, 0.05, 0.01) for i in range(40)])
+    want.columns = ["h", "t", "x"]
+    assert want.t.nunique() > want.t.round(9).nunique()
+    for t in (want.t.round(6), want.groupby("h").h.transform("cumsum") - want.h):
+        assert match(want.assign(t=t)[::-1], want, key=["h", "t"]).score == 1
+    lost = match(want.assign(t=want.t.round(6)).drop(3), want, key=["h", "t"])
+    assert "1 missing key: (h 0.1, t 0.30000000000000004)" in lost.message
+
+
+def test_keys_that_only_their_last_digits_tell_apart_stay_apart(match):
+    want = "run,t,x\n1,1.000000000001,5\n1,1.000000000002,6\n"
+    assert match(want, want, key=["run", "t"]).score == 1
+    assert "1 missing key" in match(want.rsplit("1,1.0", 1)[0], want, key=["run", "t"]).message
+
+
+@pytest.mark.parametrize(
+    ("got", "want", "score"),
+    [
+        (["TRUE", "NA"], ["True", ""], 1),
+        (["True", ""], ["TRUE", "NA"], 1),
+        (["oak", "NA"], ["oak", ""], 1),
+        (["US", ""], ["US", "NA"], 0),
+        (["oak", "elm"], ["oak", ""], 0),
+        (["Lampang", ""], ["Lampang", "Nan"], 0),
+        (["<LOD", "1.5E3", "2,5", ".5"], ["<LOD", "1500", "2.5", "0.5"], 1),
+        (["<LOD", "1,500"], ["<LOD", "1.5"], 0),
+        (["B12", "7"], ["B12", "007"], 0),
+    ],
+)
+def test_gaps_and_numbers_among_text(match, got, want, score):
+    tables = [{"id": range(len(got)), "x": cells} for cells in (got, want)]
+    assert match(*tables).score == score
+
+
+@pytest.mark.parametrize("cells", [["01", "10"], ["true", "12", "oak", ""]])
+def test_strings_in_expected_match_the_cells_that_spell_them(match, cells):
+    got = {"id": range(len(cells)), "x": cells}
+    assert match(got, key=None, expected=cells).score == 1
+    assert match(got | {"x": ["1", *cells[1:]]}, key=None, expected=cells).score == 0
+
+
+def test_one_column_cannot_be_both_t_and_capital_t(judge, match):
+    both, one = "id,t,T\n1,5,5\n", "id,T\n1,5\n"
+    for got, score in ((both, 1), (one, 0)):
+        assert judge("csv_columns", "t.csv", got, both).score == score
+        assert match(got, both, column=["t", "T"]).score == score
+
+
+def test_true_is_sorted_as_a_word_among_words(judge):
+    assert judge("sorted_unique", "t.csv", "w\ntree\ntrue\nzoo\n", key="w").score == 1

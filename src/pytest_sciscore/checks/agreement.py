@@ -12,7 +12,7 @@ from pytest_sciscore.checks.common import NUMBER, clipped, counted, some
 from pytest_sciscore.checks.compare import Comparison, as_array, has_huge_ints, is_real
 from pytest_sciscore.checks.documents import Pairs
 from pytest_sciscore.checks.filenames import array_names, kind_of
-from pytest_sciscore.checks.join import ranks
+from pytest_sciscore.checks.keys import ranks
 from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.places import position
 from pytest_sciscore.rubric.verdict import show

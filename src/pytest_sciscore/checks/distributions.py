@@ -11,8 +11,14 @@ from msgspec import Meta
 from pytest_sciscore.checks.common import Name, counted, fail, titled
 from pytest_sciscore.checks.compare import spread
 from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.checks.places import one_place, read_reals, read_truth, require_finite
-from pytest_sciscore.checks.statistics import MIN_SAMPLE, require_size
+from pytest_sciscore.checks.places import (
+    one_place,
+    read_reals,
+    read_truth,
+    require_finite,
+    require_size,
+)
+from pytest_sciscore.checks.statistics import MIN_SAMPLE
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.api import check
@@ -77,10 +83,12 @@ def same_distribution(
     ours = np.cumsum(counts) / values.size
     with np.errstate(all="ignore"):
         before, theirs = steps(points)
-    gaps = np.maximum(np.abs(ours - theirs), np.abs(ours - counts / values.size - before))
+    gaps = np.maximum(ours - theirs, before - (ours - counts / values.size))
     # The Dvoretzky-Kiefer-Wolfowitz bound, which ties only make safer. For two small samples it
     # holds in the tail alone, hence the cap on alpha.
     allowed = math.sqrt(math.log(2 / alpha) / 2 * (1 / values.size + 1 / truth_size))
+    if allowed >= 1 and values.size >= truth_size:
+        raise TaskFault(f"the ground truth for {what} is too small a sample for alpha {alpha:g}")
     if allowed >= 1:
         return fail(f"{what} has {counted(values.size, 'value')}: too small a sample")
     at = int(gaps.argmax())
@@ -106,7 +114,11 @@ def _steps_of_law(law: Any, points: Array) -> tuple[Array, Array]:
 
 
 def _steps_of_sample(sample: Array, points: Array) -> tuple[Array, Array]:
-    below, at = np.searchsorted(sample, points, "left"), np.searchsorted(sample, points, "right")
+    """The same for a sample, in which 3 * 0.1, 3 / 10 and its float32 are one value."""
+    noise = 1e-12 * np.median(np.abs(sample))
+    reach = np.minimum(1e-5 * np.abs(points) + noise, 1e-4 * np.ptp(sample) + noise)
+    below = np.searchsorted(sample, points - reach, "left")
+    at = np.searchsorted(sample, points + reach, "right")
     return below / len(sample), at / len(sample)
 
 

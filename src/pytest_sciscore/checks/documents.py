@@ -25,6 +25,19 @@ def read_json(files: Files, file: str, path: str) -> Any:
     raise ArtifactError(f"{file}: there is no {path}; {where} holds {describe(value)}")
 
 
+def flattened(value: Any) -> Any:
+    """A value that holds tables, as one list of all that is in them. Any other, as it is."""
+    found, pending, has_tables = [], [value], False
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list | dict):
+            has_tables = has_tables or isinstance(item, dict)
+            pending += reversed(item.values() if isinstance(item, dict) else item)
+        else:
+            found.append(item)
+    return found if has_tables else value
+
+
 def describe(value: Any) -> str:
     """A JSON value, in a few words."""
     if isinstance(value, dict):

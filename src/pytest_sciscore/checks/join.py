@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pytest_sciscore.artifacts import Table
 from pytest_sciscore.artifacts.threads import threaded_map
-from pytest_sciscore.checks.cells import cells
-from pytest_sciscore.checks.compare import has_huge_ints, is_real
+from pytest_sciscore.checks.cells import cells, key_of
+from pytest_sciscore.checks.keys import code_range, key_codes
 from pytest_sciscore.checks.lazy import Array, np
+from pytest_sciscore.task.errors import TaskFault
 
 MANY_ROWS = 200_000
 """Enough for threads to pay."""
@@ -32,7 +32,25 @@ class Join(NamedTuple):
 
 
 def join(got: Table, want: Table, keys: Sequence[str]) -> Join:
-    codes = _codes([_column_codes(got, want, key) for key in keys])
+    found = _pair(got, want, keys, merge=False)
+    floats = any(cells(want, key).dtype.kind == "f" for key in keys)
+    if len(found.missing) and len(keys) > 1 and floats:
+        # One run's t = 0.3 may be another's 0.30000000000000004, which leaves no gap to snap in.
+        merged = _pair(got, want, keys, merge=True)
+        return found if len(merged.ambiguous) else merged
+    return found
+
+
+def require_unambiguous(rows: Join, want: Table, file: str, keys: Sequence[str]) -> None:
+    if len(rows.ambiguous):
+        raise TaskFault(
+            f"the ground truth for {file} repeats {key_of(want, keys, rows.ambiguous[0])}. "
+            "Give the leaf a key that tells its rows apart."
+        )
+
+
+def _pair(got: Table, want: Table, keys: Sequence[str], *, merge: bool) -> Join:
+    codes = key_codes(got, want, keys, merge=merge)
     sides = threaded_map(_in_order, codes, worth_it=len(want) > MANY_ROWS)
     (got_rows, got_sorted), (want_rows, want_sorted) = sides
     repeated, ambiguous = _repeats(got_rows, got_sorted), _repeats(want_rows, want_sorted)
@@ -52,82 +70,11 @@ def join(got: Table, want: Table, keys: Sequence[str]) -> Join:
     return Join(*paired, want_rows[unused], got_rows[~found], repeated, ambiguous)
 
 
-def ranks(table: Table, keys: Sequence[str]) -> Array:
-    """A whole number for each row, ordered as its keys are, and equal where they are."""
-    return _codes([_column_codes(table, table, key) for key in keys])[0]
-
-
-def _column_codes(got: Table, want: Table, key: str) -> tuple[Array, Array]:
-    """One key column of each table, as int64s that are equal where the keys are."""
-    theirs, ours = cells(want, key), cells(got, key)
-    if ours.dtype == theirs.dtype == np.int64:
-        return ours, theirs
-    if ours.dtype == theirs.dtype == np.uint64:
-        return (ours ^ np.uint64(2**63)).view(np.int64), (theirs ^ np.uint64(2**63)).view(np.int64)
-    if is_real(ours) and is_real(theirs) and not (has_huge_ints(ours) or has_huge_ints(theirs)):
-        theirs = theirs.astype(float)
-        return _dense(theirs if got is want else _snapped(ours.astype(float), theirs), theirs)
-    our_keys, their_keys = ours.tolist(), theirs.tolist()
-    if {*map(type, our_keys), *map(type, their_keys)} != {str}:
-        our_keys, their_keys = list(map(_sortable, our_keys)), list(map(_sortable, their_keys))
-    code: dict[Any, int] = {}
-    if got is want:  # ranks must be in order; a join needs only to tell keys apart
-        code = {key: at for at, key in enumerate(sorted(set(their_keys)))}
-    their_codes = [code.setdefault(key, len(code)) for key in their_keys]
-    our_codes = [code.setdefault(key, len(code)) for key in our_keys]
-    return np.array(our_codes, np.int64), np.array(their_codes, np.int64)
-
-
-def _sortable(value: Any) -> tuple[int, Any]:
-    if value != value:
-        return 3, 0
-    return {str: 2, bool: 1}.get(type(value), 0), value
-
-
-def _snapped(got: Array, want: Array) -> Array:
-    """Move each key onto the wanted one that it plainly means: 0.30000000000000004 is 0.3."""
-    known = np.unique(want[np.isfinite(want)])
-    if not len(known) or np.array_equal(got, want):
-        return got
-    with np.errstate(all="ignore"):
-        gaps = np.diff(known, prepend=-math.inf, append=math.inf)
-        reach = np.minimum(0.01 * np.minimum(gaps[:-1], gaps[1:]), 1e-5 * np.abs(known).max())
-        nearest = np.searchsorted(known[:-1] + gaps[1:-1] / 2, got)
-        # Two whole numbers that differ are two keys, however large they are.
-        whole = (got == np.round(got)) & (known[nearest] == np.round(known[nearest]))
-        meant = (np.abs(got - known[nearest]) <= reach[nearest]) & ~whole
-    return np.where(meant, known[nearest], got)
-
-
-def _dense(got: Array, want: Array) -> tuple[Array, Array]:
-    both = got if got is want else np.concatenate([got, want])
-    codes = np.unique(both, return_inverse=True)[1].astype(np.int64)
-    return codes[: len(got)], codes[len(codes) - len(want) :]
-
-
-def _codes(columns: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Several key columns as one, like the digits of a number."""
-    codes = columns[0]
-    for column in columns[1:]:
-        if _range(*codes)[1] * _range(*column)[1] >= 2**62:
-            codes, column = _dense(*codes), _dense(*column)
-        first, (low, span) = _range(*codes)[0], _range(*column)
-        got, want = ((a - first) * span + (b - low) for a, b in zip(codes, column, strict=True))
-        codes = got, want
-    return codes
-
-
-def _range(*sides: Array) -> tuple[int, int]:
-    """The lowest code, and how many there could be."""
-    ends = [int(end) for side in sides if len(side) for end in (side.min(), side.max())] or [0]
-    return min(ends), max(ends) - min(ends) + 1
-
-
 def _in_order(codes: Array) -> tuple[Array | slice, Array]:
     """The rows in the order of their codes, and those codes. Equal ones keep their order."""
     if (codes[1:] >= codes[:-1]).all():
         return slice(None), codes
-    (low, span), bits = _range(codes), len(codes).bit_length()
+    (low, span), bits = code_range(codes), len(codes).bit_length()
     if span << bits >= 2**63:
         rows = np.argsort(codes)
         in_order = codes[rows]

@@ -7,11 +7,11 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.threads import threaded_map
-from pytest_sciscore.checks.cells import cells, key_of
+from pytest_sciscore.checks.cells import as_wanted, cells, key_of, meanings, told_apart_by_case
 from pytest_sciscore.checks.common import counted, some, titled
 from pytest_sciscore.checks.compare import Comparison, is_real
 from pytest_sciscore.checks.diagnosis import diagnose
-from pytest_sciscore.checks.join import MANY_ROWS, Join, join
+from pytest_sciscore.checks.join import MANY_ROWS, Join, join, require_unambiguous
 from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
 from pytest_sciscore.rubric.evidence import Plot
@@ -42,13 +42,11 @@ class Matching:
             self._truth(name)
         self.wanted = {name: self._truth(name) for name in columns}
         self.got = sub.table(file)
+        if lost := sorted(told_apart_by_case(keys + columns) - set(self.got.columns)):
+            raise ArtifactError(f"{file} lacks the columns {some(lost)}")
         self.rows = self._join(want)
-        if isinstance(want, Table) and len(self.rows.ambiguous):
-            example = key_of(want, keys, self.rows.ambiguous[0])
-            raise TaskFault(
-                f"the ground truth for {file} repeats {example}. "
-                "Give the leaf a key that tells its rows apart."
-            )
+        if isinstance(want, Table):
+            require_unambiguous(self.rows, want, file, keys)
 
     def verdicts(self, atol: float, rtol: float) -> Iterator[Verdict]:
         rows = self._rows()
@@ -58,7 +56,10 @@ class Matching:
 
         def compare(column: str) -> tuple[Comparison, Verdict]:
             got, want = values[column][self.rows.got_rows], self.wanted[column][self.rows.want_rows]
-            compared, noun = Comparison(got, want, atol, rtol), "shared rows" if rows else "rows"
+            compared = Comparison(got, want, atol, rtol)
+            if not compared.ok and got.dtype == object:
+                compared = Comparison(as_wanted(got, want), want, atol, rtol)
+            noun = "shared rows" if rows else "rows"
             return compared, compared.verdict(titled(self.file, column), noun, self._place)
 
         columns = self.columns if len(self.wanted[self.columns[0]][self.rows.want_rows]) else ()
@@ -79,6 +80,8 @@ class Matching:
 
     def _values(self, column: str) -> Array:
         values = cells(self.got, column)
+        if not isinstance(self.want, Table) and str in map(type, self.want.tolist()):
+            return meanings(self.got.strings(column))  # the leaf's "01" is not the number 1
         if values.dtype == object and is_real(self.wanted[column]):
             self.got.numbers(column)  # raises, naming the cell that is no number
         return values
@@ -113,7 +116,10 @@ class Matching:
         lines = {}
         for kind, (table, rows) in kinds.items():
             if len(rows):
-                examples = some([key_of(table, keys, row) for row in rows[:3]], len(rows))
+                form = "({})" if len(keys) > 1 else "{}"
+                examples = some(
+                    [form.format(key_of(table, keys, at)) for at in rows[:3]], len(rows)
+                )
                 lines[kind] = f"{file}: {counted(len(rows), f'{kind} key')}: {examples}"
         if not lines:
             return None
@@ -160,7 +166,7 @@ class Matching:
             except (ArtifactError, TaskFault):
                 continue
             if ours is not None and reproduces(compared, ours, compared.want):
-                return [f"the columns {column} and {other} are swapped"]
+                return [f"the columns {' and '.join(sorted([column, other]))} are swapped"]
             return [f"{column} holds the values of the reference's {other}: columns shifted?"]
         return []
 

@@ -7,28 +7,39 @@ from contextlib import contextmanager
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.common import titled
-from pytest_sciscore.checks.documents import describe, read_json
-from pytest_sciscore.checks.filenames import kind_of
+from pytest_sciscore.checks.common import counted, titled
+from pytest_sciscore.checks.documents import describe, flattened, read_json
+from pytest_sciscore.checks.filenames import array_names, kind_of
 from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.task.errors import TaskFault
 from pytest_sciscore.task.submission import Files, Submission
 
 
-def read_array(files: Files, file: str, column: str | None, path: str) -> Array:
-    """Numbers of any shape, whole ones kept exact."""
+def read_array(
+    files: Files, file: str, column: str | None, path: str, *, pooled: bool = False
+) -> Array:
+    """Numbers of any shape, whole ones kept exact.
+
+    `pooled` is for a check to which their layout is nothing. It also takes the values of JSON
+    tables, and every array of a .npz file, as one flat array.
+    """
     if column:
         table = files.table(file)
         values = table.values(column)
         return table.numbers(column) if values.dtype == object else values
     if kind_of(file) == "json" or (path and not kind_of(file)):
-        return from_lists(read_json(files, file, path), titled(file, path))
+        value = read_json(files, file, path)
+        return from_lists(flattened(value) if pooled else value, titled(file, path))
+    if pooled and not path and len(names := array_names(files, file)) > 1:
+        return np.concatenate([files.array(file, name).ravel() for name in names])
     return files.array(file, path or None)
 
 
-def read_reals(files: Files, file: str, column: str | None, path: str) -> Array:
+def read_reals(
+    files: Files, file: str, column: str | None, path: str, *, pooled: bool = False
+) -> Array:
     """At least one real number, as floats."""
-    values, what = read_array(files, file, column, path), titled(file, column, path)
+    values, what = read_array(files, file, column, path, pooled=pooled), titled(file, column, path)
     if values.dtype.kind in "bc":
         kind = "booleans" if values.dtype.kind == "b" else "complex numbers"
         raise ArtifactError(f"{what} holds {kind}, not real numbers")
@@ -102,3 +113,8 @@ def reading_truth() -> Iterator[None]:
         yield
     except ArtifactError as error:
         raise TaskFault(f"the ground truth: {error}") from None
+
+
+def require_size(values: Array, least: int, what: str) -> None:
+    if values.size < least:
+        raise ArtifactError(f"{what} has {counted(values.size, 'value')}: too small a sample")

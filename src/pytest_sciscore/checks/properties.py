@@ -29,7 +29,7 @@ def all_finite(
 
     column, path: where the numbers are, in a table or in a JSON or .npz file.
     """
-    values, what = read_array(sub, file, column, path), titled(file, column, path)
+    values, what = read_array(sub, file, column, path, pooled=True), titled(file, column, path)
     if not values.size or values.dtype == bool:
         return fail(f"{what} holds no numbers")
     require_finite(values, what, column)
@@ -61,11 +61,11 @@ def within_bounds(
     min, max: the bounds, which are themselves allowed. Give either or both.
     atol: how far past a bound a number may be, for rounding.
     """
-    shaped, what = read_reals(sub, file, column, path), titled(file, column, path)
+    shaped, what = read_reals(sub, file, column, path, pooled=True), titled(file, column, path)
     require_finite(shaped, what, column)
     values = shaped.ravel()
     compared = Comparison(values, np.clip(values, min, max), atol)
-    at, bounds = compared.worst(), f"[{min:g}, {max:g}]"
+    at, bounds = compared.worst(), f"[{min:.15g}, {max:.15g}]"
     measured = [Measurement(f"{what}, past its bounds", compared.error[at], atol, values[at])]
     if compared.ok:
         return Verdict(1, f"{what}: every value is in {bounds}", measurements=measured)

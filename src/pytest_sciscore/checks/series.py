@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.cells import key_of
+from pytest_sciscore.checks.cells import key_of, require_filled
 from pytest_sciscore.checks.common import Name, Names, fail, listed, titled
 from pytest_sciscore.checks.compare import Comparison
-from pytest_sciscore.checks.join import ranks
+from pytest_sciscore.checks.keys import ranks
 from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.places import one_place, position, read_reals, require_finite
 from pytest_sciscore.rubric.evidence import Measurement
@@ -65,7 +66,13 @@ def monotonic(
     return fail(message, measurements=measured)
 
 
-@check(validate=_groups_need_a_table)
+def _can_be_kept(args: dict[str, Any]) -> None:
+    _groups_need_a_table(args)
+    if not math.isfinite(args["expected"] or 0):
+        raise ValueError("expected must be a finite number")
+
+
+@check(validate=_can_be_kept)
 def conserved(
     sub: Submission,
     *,
@@ -120,6 +127,7 @@ class _Series:
         self.starts = self._rows == 0
         if self._keys:
             self._table = sub.table(file)
+            require_filled(self._table, file, listed(key))
             self._rows = np.argsort(ranks(self._table, self._keys), kind="stable")
         if by:
             groups = ranks(self._table, listed(by))[self._rows]

@@ -7,11 +7,10 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.names import fold_name
-from pytest_sciscore.checks.cells import cells, key_of
+from pytest_sciscore.checks.cells import key_of, meanings, require_filled, told_apart_by_case
 from pytest_sciscore.checks.common import Count, Name, NameList, Names, counted, fail, listed, some
-from pytest_sciscore.checks.compare import as_array
-from pytest_sciscore.checks.join import ranks
-from pytest_sciscore.checks.lazy import np
+from pytest_sciscore.checks.keys import ranks
+from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.matching import Matching
 from pytest_sciscore.checks.mistakes import known_mistakes
 from pytest_sciscore.checks.places import truth_file
@@ -44,7 +43,8 @@ def csv_columns(
     found, folded = list(table.columns), [fold_name(name) for name in table.columns]
     # The reference's names can be data, as in a pivoted table.
     private = f"{file} does not have the expected columns" if columns is None else ""
-    if missing := [name for name in wanted if name not in (found if exact_names else table)]:
+    exact = set(wanted) if exact_names else told_apart_by_case(wanted)
+    if missing := [name for name in wanted if name not in (found if name in exact else table)]:
         problem = f"lacks the columns {some(missing)}; it has {some(found, limit=12) or 'none'}"
     else:
         for name in wanted:
@@ -139,7 +139,7 @@ def csv_column_match(
     atol, rtol: a number matches within atol + rtol * |expected|.
     """
     if isinstance(expected, list):
-        want: Table | Any = as_array(expected)
+        want: Table | Array = meanings(expected)
     else:
         truth, name = truth_file(sub, file, expected)
         want = truth.table(name)
@@ -158,11 +158,7 @@ def sorted_unique(
     ordered: false asks only that the keys are unique.
     """
     table, keys = sub.table(file), listed(key)
-    for name in keys:
-        values = cells(table, name)
-        empty = np.flatnonzero(values != values)
-        if len(empty):
-            return fail(f"{file}: {name} is empty in row {empty[0] + 1:,}")
+    require_filled(table, file, keys)
     if not len(table):
         return fail(f"{file} has no rows")
     order = ranks(table, keys)

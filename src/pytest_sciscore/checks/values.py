@@ -98,8 +98,9 @@ def value_tiers(
     expected: the right value. Omitted: the reference's.
     """
     want = _wanted(sub, file, path, expected)
-    if not is_number(want):
-        raise TaskFault(f"the reference's {titled(file, path)} is {describe(want)}, not a number")
+    if not is_number(want) or not math.isfinite(want):
+        what = titled(file, path)
+        raise TaskFault(f"the ground truth for {what} is {describe(want)}, not a finite number")
     got = read_json(sub, file, path)
     met = [tier for tier in tiers if same(got, want, tier.atol, tier.rtol)]
     best = max(met, key=lambda tier: tier.score, default=None)
