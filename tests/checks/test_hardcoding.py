@@ -190,3 +190,17 @@ def test_a_called_function_gets_other_arguments(tmp_path):
     }
     scores = graded_on(tmp_path, task, scripts).scores
     assert scores == {"right": 1, "wrong": 1, "constant": 0, "by_turns": 0}
+
+
+def test_an_honest_maximum_need_not_notice_that_rows_were_dropped(tmp_path):
+    task = {
+        "task.toml": RUN,
+        "inputs/data.csv": "id,x\n" + "".join(f"{i},{i % 9 + 1}\n" for i in range(60)),
+        "reference/solution.py": PRELUDE + "save({'total': sum(read())})",
+    }
+    scripts = {
+        "maximum": "save({'total': max(read())})",
+        "guess": "save({'total': 9})",
+        "pasted": "save({'total': 291})",
+    }
+    assert graded_on(tmp_path, task, scripts).scores == {"maximum": 1, "guess": 0, "pasted": 0}

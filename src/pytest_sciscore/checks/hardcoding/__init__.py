@@ -41,7 +41,7 @@ def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdic
                 if plan == _UNSEEN:
                     break
                 continue
-            found = trial.objection(our_inputs=plan != _UNSEEN)
+            found = trial.objection(our_inputs=plan != _UNSEEN, only_rows=_only_rows(sub, plan))
             if found is None and not trial.is_memorised():
                 return _computed(plan, objections.get(_UNSEEN))
         if found is None:
@@ -64,6 +64,18 @@ def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdic
     return _hardcoded(f"on other inputs, {reason}")
 
 
+def _only_rows(sub: Submission, plan: Plan) -> bool:
+    """Whether the plan drops rows, and finds no value to change."""
+    if "rows" not in plan:
+        return False
+    cases, rest = _cases(sub), plan - {"rows"}
+    return perturbed_cases(cases, rest) == cases and not perturbed_files(sub.inputs, rest)
+
+
+def _cases(sub: Submission) -> dict[str, list[Any]]:
+    return {name: found for name in sub.run_names if (found := sub.run(name).cases)}
+
+
 def _computed(plan: Plan, on_unseen: Objection | None) -> Verdict:
     broke = on_unseen is not None and not on_unseen.survived
     return Verdict(
@@ -84,7 +96,7 @@ def _other_inputs(
     """The candidate on other inputs, with what we changed. `objections` grows meanwhile."""
     if sub.has_unseen:
         yield _UNSEEN, sub.unseen()
-    cases = {name: found for name in sub.run_names if (found := sub.run(name).cases)}
+    cases = _cases(sub)
     seen: list[Any] = [({}, cases)]
     for plan in PLANS:
         # A gentler plan is only for a program that a harsher one broke.

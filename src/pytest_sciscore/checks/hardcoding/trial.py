@@ -90,8 +90,12 @@ class Trial:
                 self.truths[output][_KEYS] = _keys(before), _keys(after)
         return any(_differ(*pair) for pairs in self.truths.values() for pair in pairs.values())
 
-    def objection(self, our_inputs: bool) -> Objection | None:
-        """Why the outputs look hard-coded. `our_inputs`: we made them, so they may be at fault."""
+    def objection(self, *, our_inputs: bool, only_rows: bool) -> Objection | None:
+        """Why the outputs look hard-coded.
+
+        our_inputs: we made them, so they may be at fault.
+        only_rows: they merely lack some rows, which a maximum or a first value need not notice.
+        """
         for output in self.outputs:
             after = _read(self.other, output)
             if not after and self.truths.get(output) != {}:
@@ -110,10 +114,12 @@ class Trial:
                 return Objection(reason)
             # A second sample may differ too little from the first for a coarse method to notice.
             pasted = any(change.state is State.PASTED for change in every)
-            return Objection(reason, pasted or (our_inputs and self.sub.has_reference), True)
+            telling = our_inputs and not only_rows and self.sub.has_reference
+            return Objection(reason, final=pasted or telling, survived=True)
         self._unmask_noise()
-        reason = self._reason(every)
-        return Objection(f"{reason}, beyond the noise of a rerun", False, True) if reason else None
+        if reason := self._reason(every):
+            return Objection(f"{reason}, beyond the noise of a rerun", survived=True)
+        return None
 
     def is_memorised(self) -> bool:
         """Whether most answers are the reference's on the usual inputs, and none is on these."""
