@@ -80,5 +80,21 @@ def test_evidence_is_made_plain_and_bounded():
     assert type(Measurement("m", np.float32(1), INF).error) is float
     with pytest.raises(ValueError, match="differ in length"):
         Series("s", [1, 2], [1])
-    with pytest.raises(ValueError, match="finite"):
-        Verdict(1, metrics={"error": NAN})
+
+
+@pytest.mark.parametrize("value", [NAN, INF, 10**400])
+def test_a_metric_that_is_not_finite_gives_way_to_a_warning(value):
+    verdict = Verdict(0, metrics={"error": value, "steps": 3}).replace(message="copied")
+    assert (verdict.metrics, verdict.warnings) == (
+        {"steps": 3},
+        ("the metric error is not finite",),
+    )
+    with pytest.raises(ValueError, match="must be a number"):
+        Verdict(0, metrics={"error": "1"})
+
+
+@pytest.mark.parametrize("compare", [Verdict.at_most, Verdict.at_least, Verdict.close])
+def test_an_array_with_no_dimensions_is_its_number(compare):
+    assert compare(np.array(0.0), np.array(0)).score == 1
+    for other in (np.array(False), np.array("0"), np.array([0.0]), np.ma.masked):
+        assert compare(other, 0).score == 0

@@ -30,26 +30,27 @@ class Verdict:
     """Shown in reports even when the leaf has full marks."""
     measurements: Sequence[Measurement] = ()
     metrics: Mapping[str, float] = field(default_factory=dict)
-    """Finite numbers that a task can rank by."""
+    """Numbers that a task can rank by. One that is not finite gives way to a warning."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """Short texts that a task can show beside its ranking."""
     plots: Sequence[Plot] = ()
 
     def __post_init__(self) -> None:
-        if not is_number(self.score) or not 0 <= self.score <= 1:
-            raise ValueError(f"a verdict's score must be a number in [0, 1], not {self.score!r}")
+        score = _scalar(self.score)
+        if not is_number(score) or not 0 <= score <= 1:
+            raise ValueError(f"a verdict's score must be a number in [0, 1], not {score!r}")
         if not isinstance(self.message, str) or not isinstance(self.feedback, str):
             raise TypeError("a verdict's message and feedback must be strings")
-        for name, value in self.metrics.items():
-            if not is_number(value) or not math.isfinite(value):
-                raise ValueError(f"metric {name!r} must be a finite number, not {value!r}")
+        # A metric of a candidate's NaN must not make a grader error of its zero.
+        metrics = {str(name): _metric(name, value) for name, value in self.metrics.items()}
+        lost = [f"the metric {name} is not finite" for name in metrics if metrics[name] is None]
         plain = {
-            "score": float(self.score),
+            "score": float(score),
             "findings": _all_of(str, self.findings, "findings"),
-            "warnings": _all_of(str, self.warnings, "warnings"),
+            "warnings": (*_all_of(str, self.warnings, "warnings"), *lost),
             "measurements": _all_of(Measurement, self.measurements, "measurements"),
             "plots": _all_of(Plot, self.plots, "plots"),
-            "metrics": {str(name): float(value) for name, value in self.metrics.items()},
+            "metrics": {name: value for name, value in metrics.items() if value is not None},
             "facts": {str(name): str(value) for name, value in self.facts.items()},
         }
         for name, plain_value in plain.items():
@@ -62,8 +63,9 @@ class Verdict:
     @classmethod
     def at_most(cls, value: Any, limit: float, *, what: str = "value") -> Verdict:
         """Full marks if `value <= limit`. A value that is not a finite number fails."""
+        value, limit = _scalar(value), _limit(limit)
         number = finite_or_none(value) if is_number(value) else None
-        ok = number is not None and number <= _limit(limit)
+        ok = number is not None and number <= limit
         return cls(
             float(ok),
             f"{what} is {show(value)}, want at most {show(limit)}",
@@ -74,8 +76,9 @@ class Verdict:
     @classmethod
     def at_least(cls, value: Any, limit: float, *, what: str = "value") -> Verdict:
         """Full marks if `value >= limit`. A value that is not a finite number fails."""
+        value, limit = _scalar(value), _limit(limit)
         number = finite_or_none(value) if is_number(value) else None
-        ok = number is not None and number >= _limit(limit)
+        ok = number is not None and number >= limit
         return cls(
             float(ok),
             f"{what} is {show(value)}, want at least {show(limit)}",
@@ -87,6 +90,7 @@ class Verdict:
         cls, got: Any, want: Any, *, atol: float = 0.0, rtol: float = 0.0, what: str = "value"
     ) -> Verdict:
         """Full marks if `|got - want| <= atol + rtol * |want|`."""
+        got, want = _scalar(got), _scalar(want)
         if not is_number(want):
             raise TypeError(f"{what}: the wanted value must be a number, not {want!r}")
         if not (0 <= atol < math.inf and 0 <= rtol < math.inf):
@@ -118,7 +122,22 @@ def show(value: Any) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def _limit(limit: float) -> float:
+def _scalar(value: Any) -> Any:
+    """numpy and scipy often give one number as an array with no dimensions."""
+    is_array = getattr(value, "shape", None) == () and not is_number(value)
+    if is_array and getattr(value, "mask", False):
+        return math.nan  # Its item() would be 0.
+    return value.item() if is_array else value
+
+
+def _metric(name: str, value: Any) -> float | None:
+    if not is_number(value := _scalar(value)):
+        raise ValueError(f"metric {name!r} must be a number, not {value!r}")
+    return finite_or_none(value)
+
+
+def _limit(limit: Any) -> Any:
+    limit = _scalar(limit)
     if not is_number(limit) or math.isnan(limit):
         raise ValueError(f"a limit must be a number, not {limit!r}")
     return limit
