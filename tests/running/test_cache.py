@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from running.lab import ANSWER, make_venv, needs_isolation, project
 from support import PYTEST, environment, grade, sciscore, wait_until
 
-from pytest_sciscore.running import Limits, RunnerError, clear_cache, setting
+from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.running import Limits, clear_cache, setting
 from pytest_sciscore.running.cache import SIZE_VARIABLE
 from pytest_sciscore.running.kernel import SIMULATE
 
@@ -214,13 +215,19 @@ def test_the_cache_is_bounded_and_drops_what_was_used_longest_ago(lab, monkeypat
     assert kept == {"0", "3", "4"}
     assert sum(path.stat().st_size for path in lab.cache.rglob("*")) < 2**20
     monkeypatch.setenv(SIZE_VARIABLE, "1GB")
-    with pytest.raises(RunnerError, match=f"{SIZE_VARIABLE} must be a whole number"):
+    with pytest.raises(UserError, match=f"{SIZE_VARIABLE} must be a whole number"):
         lab.runner(cache_dir=lab.cache)
 
 
 def test_a_cache_that_cannot_be_written_costs_no_grade(lab):
     lab.cache.write_text("a file in the way")
     assert again(lab, lab.job(WRITER)).stdout == "said\n"
+
+
+@pytest.mark.parametrize(("script", "reused"), [("exit 1", True), ("no_such_compiler", False)])
+def test_a_run_that_lacked_a_program_is_made_again(lab, script, reused):
+    job = lab.job("", command=("sh", "-c", script))
+    assert [lab.runner(cache_dir=lab.cache).run(job).reused for _ in range(2)] == [False, reused]
 
 
 def test_in_a_folder_of_the_users_only_our_part_is_ignored_and_cleared(lab):

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from pytest_sciscore.report.wording import count
 from pytest_sciscore.running import DEFAULT_CACHE, clear_cache
 from pytest_sciscore.task.errors import shown
 
@@ -22,8 +23,7 @@ def run(args: argparse.Namespace) -> int:
     if not folder.is_dir():
         print(f"there is no cache at {shown(folder)}")
         return 0
-    clear_cache(folder)
-    print(f"cleared {shown(folder)}")
+    print(f"cleared {shown(folder)}: {count(clear_cache(folder), 'run')}")
     return 0
 
 

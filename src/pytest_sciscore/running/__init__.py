@@ -1,6 +1,6 @@
 """Run untrusted code in a clean working directory, isolated and within limits."""
 
-from pytest_sciscore.running.cache import DEFAULT_CACHE, clear_cache
+from pytest_sciscore.running.cache import DEFAULT_CACHE, cache_bound, clear_cache
 from pytest_sciscore.running.files import is_output, remove_tree
 from pytest_sciscore.running.hashing import content_hash
 from pytest_sciscore.running.job import IsolationMode, Job, Limits, Outcome, RunnerError
@@ -15,6 +15,7 @@ __all__ = [
     "Outcome",
     "Runner",
     "RunnerError",
+    "cache_bound",
     "clear_cache",
     "content_hash",
     "is_output",

@@ -16,8 +16,9 @@ from typing import Any
 
 import msgspec
 
+from pytest_sciscore.rubric.errors import UserError
 from pytest_sciscore.running.files import TooLarge, remove_tree, walk
-from pytest_sciscore.running.job import MIB, Outcome, RunnerError
+from pytest_sciscore.running.job import MIB, Outcome
 
 DEFAULT_CACHE = ".sciscore_cache"
 SIZE_VARIABLE = "SCISCORE_CACHE_MIB"
@@ -33,7 +34,16 @@ _MARKERS = {
 _ENTRIES = "sciscore-runs"
 
 
-def encode(outcome: Outcome) -> dict[str, Any]:
+def cache_bound() -> int:
+    """The most bytes that the cache may hold."""
+    size = os.environ.get(SIZE_VARIABLE) or str(_DEFAULT_MIB)
+    if not size.isdecimal():
+        raise UserError(f'{SIZE_VARIABLE} must be a whole number of MiB, not "{size}"')
+    return int(size) * MIB
+
+
+def as_record(outcome: Outcome) -> dict[str, Any]:
+    """An outcome as plain data, less the place of its files."""
     fields = msgspec.structs.asdict(outcome)
     del fields["folder"]
     return fields
@@ -45,10 +55,7 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._entries = folder / _ENTRIES
-        size = os.environ.get(SIZE_VARIABLE, str(_DEFAULT_MIB))
-        if not size.isdecimal():
-            raise RunnerError(f'{SIZE_VARIABLE} must be a whole number of MiB, not "{size}"')
-        self._bound = int(size) * MIB
+        self._bound = cache_bound()
         self._until_trim = 0
 
     def load(self, key: str, folder: Path) -> Outcome | None:
@@ -81,7 +88,7 @@ class Cache:
             size = sum(item[1] + _BLOCK for item in files.values()) + 4 * _BLOCK
             if size > self._bound:
                 return
-            record = {"size": size, "files": files, "outcome": encode(outcome) | {"kept": ""}}
+            record = {"size": size, "files": files, "outcome": as_record(outcome) | {"kept": ""}}
             body = json.dumps(record).encode()
             (draft / "record").write_bytes(b"%d\n%s" % (zlib.crc32(key.encode() + body), body))
             _discard(self._entries / key)
@@ -133,7 +140,7 @@ def clear_cache(cache_dir: Path) -> int:
     count = sum(1 for _ in entries.glob("*/record"))
     remove_tree(entries)
     if not os.access(cache_dir, os.W_OK) or (entries.exists() and not os.access(entries, os.W_OK)):
-        raise RunnerError(f"cannot clear {cache_dir}: it is not writable")
+        raise UserError(f"{cache_dir}: cannot be cleared: it is not writable. Ask its owner.")
     return count
 
 

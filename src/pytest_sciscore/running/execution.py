@@ -91,7 +91,7 @@ class Executor:
         try:
             watch.run(request, setting.writable(slot) if setting.kernel else [], proc=self._proc)
         except CannotStart as cause:
-            if os.path.isabs(command[0]):
+            if os.path.isabs(command[0]) or layout.program_is_input:
                 raise RunnerError(f"{command[0]} cannot be started: {cause}") from None
             failure = f"could not start {command[0]}: {cause}{_left_out(layout)}"
             return Outcome(folder=folder, failure=failure)
@@ -151,7 +151,9 @@ def _require_space(job: Job, places: list[str], stderr: str) -> None:
         no_inodes = disk.f_files and not disk.f_favail
         if disk.f_blocks and (disk.f_bavail * disk.f_frsize < needed or no_inodes):
             raise RunnerError(
-                f"the disk that holds {place} is full. Free some space, or set TMPDIR."
+                f"the disk that holds {place} is full, or may have been during the run: it has "
+                f"{disk.f_bavail * disk.f_frsize // MIB:,} MiB free. "
+                "Free some space, set TMPDIR, or lower the run's disk_mib and file_mib."
             )
 
 

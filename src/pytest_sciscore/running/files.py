@@ -98,13 +98,14 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def link_target(root: str | Path, name: str) -> str | None:
-    """Where a link ends, relative to `root`. None if that is outside."""
+    """Where a link ends, relative to `root`. None if that is outside, or too far to name."""
     top = os.path.realpath(root)
     try:
         target = os.path.realpath(f"{top}/{name}")
     except (OSError, RecursionError):
         return None
-    return os.path.relpath(target, top) if is_within(target, top) else None
+    inside = os.path.relpath(target, top)
+    return inside if is_within(target, top) and len(os.fsencode(inside)) <= _LONGEST_PATH else None
 
 
 def relative_link(name: str, target: str) -> str:

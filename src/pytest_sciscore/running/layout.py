@@ -40,6 +40,8 @@ class Layout:
         self.size = 0
         self.stale = False
         """A file changed between its hashing and its copying."""
+        self.program_is_input = False
+        """The command's program is one of the task's files."""
         try:
             for folder in job.code:
                 self._add_code(folder, job.outputs, job.limits.disk_mib)
@@ -47,9 +49,11 @@ class Layout:
             self.refusal = f"was not started: the candidate's folder holds {excess}"
             self.entries.clear()
             return
+        program = os.path.normpath(job.command[0])
+        handed_in = self.entries.get(program)
         for place, source in job.inputs:
             self._add_input(os.path.normpath(place), source)
-        program = os.path.normpath(job.command[0])
+        self.program_is_input = self.entries.get(program) != handed_in
         if program in self.entries and self.entries[program].kind == "file":
             # Archives and upload forms lose the executable bit.
             self.entries[program] = self.entries[program]._replace(kind="program")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pytest_sciscore.running import environment, kernel
 from pytest_sciscore.running.access import Access
-from pytest_sciscore.running.cache import Cache, encode
+from pytest_sciscore.running.cache import Cache, as_record
 from pytest_sciscore.running.execution import Executor, Plan, was_killed
 from pytest_sciscore.running.files import remove_tree
 from pytest_sciscore.running.hashing import digest
@@ -23,6 +23,7 @@ from pytest_sciscore.running.setting import Setting
 _OFF = ("off", "nothing is stopped")
 # Raise this when a change here could change what a run produces.
 _FORMAT = 2
+_COMMAND_NOT_FOUND = 127
 
 
 class Runner:
@@ -91,7 +92,7 @@ class Runner:
             remove_tree(folder)
             outcome = self._obtain(job, layout, key, folder)
             record.truncate(0)
-            record.write(json.dumps(encode(outcome)).encode() + b"\n")
+            record.write(json.dumps(as_record(outcome)).encode() + b"\n")
         return outcome
 
     def _obtain(self, job: Job, layout: Layout, key: str, folder: Path) -> Outcome:
@@ -108,7 +109,7 @@ class Runner:
         keep = self._keep_dir / _kept_name(job, key) if self._keep_dir else None
         plan = Plan(job, command, layout, setting, folder, keep)
         outcome = self._labelled(self._executor.execute(plan))
-        if cache and not (outcome.breach or was_killed(outcome) or layout.stale):
+        if cache and _is_repeatable(outcome) and not layout.stale:
             cache.store(cache_key, outcome)
         return outcome
 
@@ -138,6 +139,12 @@ class Runner:
         # Relative entries mean the working directory, which does not exist yet.
         env["PYTHONPATH"] = ":".join(filter(os.path.isabs, env.get("PYTHONPATH", "").split(":")))
         return env
+
+
+def _is_repeatable(outcome: Outcome) -> bool:
+    # The key does not cover the system's programs, and a missing one may soon be installed.
+    lacked_a_program = outcome.exit_code in (None, _COMMAND_NOT_FOUND)
+    return not (outcome.breach or was_killed(outcome) or lacked_a_program)
 
 
 def _kept_name(job: Job, key: str) -> str:
