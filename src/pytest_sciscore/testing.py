@@ -46,6 +46,8 @@ def run_check(
     """
     if task is not None and reference is not None:
         raise ValueError("give task or reference, not both: a task brings its own reference")
+    if not Path(folder).is_dir():
+        raise ValueError(f"{folder} is not a folder")
     with tempfile.TemporaryDirectory(prefix="sciscore-") as name:
         scratch = Path(name)
         loaded = _bare_task(scratch, reference) if task is None else load_task(Path(task))

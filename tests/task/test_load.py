@@ -13,6 +13,7 @@ published = pytest.mark.skipif(not RUBRICS.is_dir(), reason="the published rubri
 LEAF = '[leaves.a]\ncheck = "json_value"\n'
 ARGS = 'args = { file = "r.json", path = "x", expected = 1 %s }\n'
 GOOD = LEAF + ARGS % ""
+MARK = "from pytest_sciscore import check\n@check"
 RUN = '[runs.main]\ncommand = ["x"]\n'
 
 INVALID = [
@@ -53,6 +54,11 @@ INVALID = [
     (GOOD + RUN + "files = ['probe.py']", "has no probe.py"),
     (GOOD + RUN + "limits = { second = 1 }", 'runs.main.limits: unknown key "second"'),
     (GOOD + RUN + "limits = { seconds = 0 }", "runs.main.limits.seconds"),
+    (GOOD + RUN + "env = { 'A=B' = 'x' }", "runs.main.env: 'A=B' cannot be set"),
+    (GOOD + RUN + f"files = ['{'x' * 300}']", "runs.main.files"),
+    (GOOD + "[runs.main]\ncommand = ['{python} x.py']", "each word its own string"),
+    (GOOD + "[inputs]\nunseen = 'task.toml'", "inputs.unseen: it is not a folder"),
+    ("checks = ['.mine']\n" + GOOD, 'checks: importing ".mine" raised TypeError'),
     (GOOD + "[inputs]\ngenerate = ['x']", "give both generate"),
     (GOOD + "[mistakes.m]", "has no reference"),
     ("extends = 'nowhere:task.toml'", 'no package "nowhere"'),
@@ -83,11 +89,23 @@ def test_an_invalid_task_is_refused_with_file_and_key(tmp_path, text, message):
         ("def mine(:", "SyntaxError"),
         ("x = 1\n1 / 0", "checks.py: line 2: ZeroDivisionError"),
         ("import pytest_sciscore as s\n@s.check\ndef mine(sub, atol): ...", "keyword-only"),
+        ("import pytest\npytest.importorskip('no_such_module')", "line 2: Skipped"),
+        ("import helpers", "cannot import helpers.py. Make a package"),
+        (MARK + "(truth='want')\ndef mine(sub): ...", 'truth="want" names no argument'),
+        (MARK + "(validate=lambda args: args['x'])\ndef mine(sub): ...", "raised KeyError"),
     ],
 )
 def test_broken_checks_are_refused(tmp_path, source, message):
+    files = {"task.toml": '[leaves.a]\ncheck = "mine"', "checks.py": source, "helpers.py": ""}
     with pytest.raises(UserError, match=message):
-        load(tmp_path, {"task.toml": '[leaves.a]\ncheck = "mine"', "checks.py": source})
+        load(tmp_path, files)
+
+
+@pytest.mark.parametrize("name", ["json_value", "other"])
+def test_a_built_in_check_never_stands_in_for_one_that_failed_to_import(tmp_path, name):
+    source = f"import no_such_module\n{MARK}\ndef {name}(sub): ..."
+    leaf = load(tmp_path, {"task.toml": GOOD, "checks.py": source}).leaves["a"]
+    assert ("no_such_module" in leaf.fault) == (leaf.check is None) == (name == "json_value")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -4,6 +4,7 @@ import pytest
 from support import write
 
 from pytest_sciscore import TaskFault, Verdict, check
+from pytest_sciscore.running import RunnerError
 from pytest_sciscore.testing import load_checks, run_check
 
 RUN = """
@@ -48,6 +49,59 @@ def out(sub):
 def test_inputs_replace_the_candidates_files(see):
     task = {"task.toml": RUN, "inputs/in.txt": "ours"}
     assert see(out, task, {"s.py": COPY, "in.txt": "theirs"}) == "ours"
+
+
+@pytest.mark.parametrize("candidate", [{}, {"in.txt": "x"}, {"s.py": "open('in.txt', 'w')"}])
+def test_a_check_reads_the_tasks_copy_of_an_input(see, candidate):
+    task = {"task.toml": RUN, "inputs/in.txt": "ours"}
+    assert see(lambda sub: sub.text("in.txt"), task, {"s.py": ""} | candidate) == "ours"
+
+
+def test_with_no_run_a_filled_in_input_is_graded_as_handed_in(see):
+    assert see(out, {"task.toml": "[leaves.a]", "inputs/out.txt": "?"}, {"out.txt": "1"}) == "1"
+
+
+def test_an_input_that_the_reference_rewrites_must_be_declared(see):
+    task = {"task.toml": RUN, "inputs/in.txt": "raw", "reference/s.py": "open('in.txt', 'w')"}
+    with pytest.raises(TaskFault, match="rewrites the input"):
+        see(lambda sub: sub.reference.text("in.txt"), task, {"s.py": ""})
+
+
+def test_a_generators_undeclared_files_reach_no_candidate(see):
+    task = {
+        "task.toml": '[inputs]\ngenerate = ["{python}", "g.py"]\noutputs = ["in.txt"]' + RUN,
+        "g.py": "import os; os.mkdir('key'); [open(n, 'w') for n in ('in.txt', 'key/truth')]",
+    }
+    script = "import os; names = sorted(os.listdir()); open('out.txt', 'w').write(str(names))"
+    assert see(out, task, {"s.py": script}) == "['in.txt', 's.py']"
+
+
+def test_a_module_that_the_reference_lacks_too_is_not_the_candidates_fault(see):
+    task = {"task.toml": RUN, "reference/s.py": "import no_such_module"}
+    with pytest.raises(TaskFault, match=r"the reference failed.*no_such_module"):
+        see(out, task, {"s.py": "x = 1\nimport no_such_module"})
+    assert "its_own_whim" in see(out, task, {"s.py": "import its_own_whim"})
+
+
+def test_a_program_that_cannot_start_is_the_fault_of_its_owner(see):
+    toml, broken = RUN.replace('"{python}", "s.py"', '"./go"'), "#!/no/such/shell\n"
+    assert "could not start" in see(out, {"task.toml": toml}, {"go": broken})
+    with pytest.raises(RunnerError, match="cannot be started"):
+        see(out, {"task.toml": toml + "files = ['go']", "go": broken}, {})
+
+
+def test_a_chain_of_long_links_is_no_grader_error(see, tmp_path):
+    far = "/".join(["a" * 200] * 19)
+    script = f"import os; os.symlink('{far}', 'x'); os.symlink('x/{far}', 'out.txt')"
+    handed_in = write(tmp_path / "candidate", {"s.py": script})
+    (handed_in / "b").symlink_to(far)
+    (handed_in / "c").symlink_to(f"b/{far}")
+    assert "out.txt" in see(out, {"task.toml": RUN}, {})
+
+
+def test_a_folder_that_is_not_there_is_no_zero(tmp_path):
+    with pytest.raises(ValueError, match="not a folder"):
+        run_check("file_exists", tmp_path / "typo", file="a")
 
 
 def test_a_handed_in_output_is_not_graded(see):
@@ -158,6 +212,17 @@ def test_a_function_is_called_for_each_case(see):
 )
 def test_a_call_that_gives_no_plain_data_scores_zero(see, source, message):
     assert message in see(lambda sub: sub.run().returned(1), {"task.toml": CALL}, {"m.py": source})
+
+
+@pytest.mark.parametrize("tidying", ["pass", "x == 9 and os.remove('f.calls.json')"])
+def test_every_call_before_a_crash_is_graded(see, tidying):
+    source = f"import os\nNAME = 'n'\ndef f(x):\n {tidying}\n return x if x < 23 else os._exit(1)"
+
+    def look(sub):
+        run = sub.unseen(cases={"f": [[x] for x in range(30)]}).run()
+        return run.constant("NAME"), [run.returned(x) for x in range(23)]
+
+    assert see(look, {"task.toml": CALL}, {"m.py": source}) == ("n", list(range(23)))
 
 
 def test_a_leaf_takes_the_lowest_verdict_and_shows_them_all(tmp_path):

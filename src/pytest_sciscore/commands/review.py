@@ -1,17 +1,20 @@
 """Add a review to the task's reviews.toml, tied to the candidate's files as they are now."""
 
 import argparse
+import fcntl
+import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from pytest_sciscore.artifacts import decode_text
+from pytest_sciscore.artifacts import ArtifactError, decode_text, parse_toml
 from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.report.store import write_atomically
 from pytest_sciscore.rubric.errors import UserError
 from pytest_sciscore.task import reviews
 from pytest_sciscore.task.candidates import find_candidates
 from pytest_sciscore.task.decode import read_file
-from pytest_sciscore.task.errors import shown, suggest
+from pytest_sciscore.task.errors import in_file, shown, suggest
 from pytest_sciscore.task.load import load_task
 
 
@@ -49,7 +52,25 @@ def run(args: argparse.Namespace) -> int:
         content_hash=content_hash,
     )
     path = task.folder / reviews.FILE
-    earlier = read_file(path, decode_text).rstrip() + "\n\n" if path.exists() else ""
-    write_atomically(path, earlier + entry.as_toml())
+    _append(entry, path)
     print(printable(f"{shown(path)}: {args.candidate} scores {args.score:g} on {args.leaf}"))
     return 0
+
+
+def _append(entry: reviews.ReviewEntry, path: Path) -> None:
+    """Several reviewers may do this at once. The file is replaced, so its folder is locked."""
+    lock = os.open(path.parent, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems lock no folder.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        earlier = read_file(path, decode_text).rstrip() + "\n\n" if path.exists() else ""
+        data = (earlier + entry.as_toml()).encode(errors="replace")
+        try:
+            parse_toml(data, path.name)
+        except ArtifactError:
+            raise in_file(
+                path, "it cannot be added to. Write each review as [[reviews]]."
+            ) from None
+        write_atomically(path, data)
+    finally:
+        os.close(lock)

@@ -68,6 +68,9 @@ class Check:
                 self.validate(args)
         except ValueError as error:
             raise Invalid(key, str(error)) from None
+        except Exception as error:
+            problem = f"{self.name}'s validate raised {type(error).__name__}: {error}"
+            raise Invalid(key, f"{problem}. Raise ValueError to refuse arguments.") from None
         return args
 
     def needs_reference(self, args: Args) -> bool:
@@ -83,7 +86,7 @@ class Check:
                 raise Invalid(key, "expected a number, got nan")
         try:
             return convert(value, self.hints[name], key)
-        except (NameError, TypeError) as error:
+        except (AttributeError, NameError, SyntaxError, TypeError) as error:
             problem = f"the type of {self.name}'s parameter cannot be read from TOML: {error}"
             raise Invalid(key, problem) from None
 
@@ -113,7 +116,10 @@ def check(function: Any = None, /, **needs: Any) -> Any:
                 f"the check {function.__name__} must take the submission and then keyword-only "
                 f"parameters: def {function.__name__}(sub, *, name=...)"
             )
-        setattr(function, _MARK, Check(function, **needs))
+        marked = Check(function, **needs)
+        if isinstance(marked.truth, str) and marked.truth not in marked.parameters:
+            raise TypeError(f'truth="{marked.truth}" names no argument of {marked.name}')
+        setattr(function, _MARK, marked)
         return function
 
     return mark if function is None else mark(function)

@@ -16,8 +16,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.task.bench import publish
 from pytest_sciscore.task.model import name_of
+from pytest_sciscore.task.staging import publish
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_BYTES = 512 * 2**20
@@ -48,6 +48,7 @@ class _Member(NamedTuple):
     open: Callable[[], IO[bytes] | None] | None = None
     """None for a folder or a link."""
     link: str = ""
+    is_folder: bool = False
 
 
 def stem(name: str) -> str:
@@ -73,9 +74,10 @@ def extract(archive: Path, scratch: Path) -> Path:
 
 
 def unwrap(folder: Path, wanted: frozenset[str]) -> Path:
-    """Step into a lone folder, unless its name is one that the task asks for."""
+    """Step into a lone folder, until one of the `wanted` paths is found."""
     while len(inside := list(folder.iterdir())) == 1:
-        if inside[0].is_symlink() or not inside[0].is_dir() or inside[0].name in wanted:
+        found = any(os.path.lexists(folder / path) for path in wanted)
+        if found or inside[0].is_symlink() or not inside[0].is_dir():
             break
         folder = inside[0]
     return folder
@@ -92,7 +94,7 @@ def _members(archive: Path) -> Iterator[_Member]:
                 size = tar.getmember(entry.linkname).size if entry.islnk() else entry.size
                 yield _Member(entry.name, size, entry.mode, partial(tar.extractfile, entry))
             else:
-                yield _Member(entry.name, entry.size, 0, link=entry.linkname)
+                yield _Member(entry.name, entry.size, 0, None, entry.linkname, entry.isdir())
 
 
 def _zip_member(zipped: zipfile.ZipFile, info: Any) -> _Member:
@@ -109,24 +111,29 @@ def _zip_member(zipped: zipfile.ZipFile, info: Any) -> _Member:
     if stat.S_ISLNK(mode):
         with zipped.open(info) as link:
             return _Member(name, 0, 0, link=os.fsdecode(link.read(1024)))
-    opener = None if name.endswith("/") else partial(zipped.open, info)
-    return _Member(name, info.file_size, mode, opener)
+    if name.endswith("/"):
+        return _Member(name, 0, 0, is_folder=True)
+    return _Member(name, info.file_size, mode, partial(zipped.open, info))
 
 
 def _write(members: Iterator[_Member], root: Path) -> None:
     total, links = 0, []
     for count, member in enumerate(members, 1):
-        total += member.size
+        total += abs(member.size)
         path = PurePosixPath(member.name)
         if count > MAX_MEMBERS or total > MAX_BYTES or len(path.parts) > MAX_DEPTH:
             limits = f"{MAX_MEMBERS:,} files, {MAX_BYTES >> 20} MiB or {MAX_DEPTH} nested folders"
             raise ArtifactError(f"it holds more than {limits}")
+        if member.is_folder and not path.name:
+            continue  # Some programs list the root itself, as "/".
         if path.is_absolute() or ".." in path.parts:
             raise ArtifactError(f"{member.name!r} would land outside its folder")
         if any(part in _LITTER or part.startswith("._") for part in path.parts):
             continue
         target = root / path
-        if member.link:
+        if member.is_folder:
+            target.mkdir(parents=True, exist_ok=True)
+        elif member.link:
             links.append((target, member.link))
         elif member.open and (source := member.open()):
             target.parent.mkdir(parents=True, exist_ok=True)

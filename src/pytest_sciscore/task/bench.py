@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import shutil
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +14,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from pytest_sciscore.artifacts import Folder
-from pytest_sciscore.running import Job, Outcome, Runner
-from pytest_sciscore.task import calls
+from pytest_sciscore.running import Job, Outcome, Runner, is_output
+from pytest_sciscore.task import calls, staging
 from pytest_sciscore.task.errors import TaskFault, missing_dependency
-from pytest_sciscore.task.files import Layers
+from pytest_sciscore.task.files import Layers, missing_outputs
 from pytest_sciscore.task.model import Task
 
 
@@ -97,20 +96,7 @@ class Bench:
 
     def stage(self, files: Mapping[str, bytes]) -> Path:
         """A folder that holds these files, for as long as the grading lasts."""
-        digest = hashlib.sha256()
-        for name, data in sorted(files.items()):
-            digest.update(b"%s\0%d\0" % (os.fsencode(name), len(data)))
-            digest.update(data)
-        folder = self._scratch / f"staged-{digest.hexdigest()[:32]}"
-        if not folder.exists():
-            draft = Path(tempfile.mkdtemp(dir=self._scratch))
-            for name, data in files.items():
-                if not (draft / name).resolve().is_relative_to(draft.resolve()):
-                    raise TaskFault(f'"{name}" is not a path inside the working directory')
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).write_bytes(data)
-            publish(draft, folder)
-        return folder
+        return staging.stage(files, self._scratch)
 
     def _input_folders(self, conditions: Conditions) -> list[Path]:
         task, folders = self.task, []
@@ -140,6 +126,7 @@ class Bench:
             raise TaskFault(f"the task's input generator {outcome.failure}")
         if unwritten := missing_outputs(spec.outputs, Folder(outcome.folder)):
             raise TaskFault(f"the task's input generator did not write {', '.join(unwritten)}")
+        _keep_only(spec.outputs, outcome.folder)
         return self._generated.setdefault(seed, outcome.folder)
 
     def _job(self, command: tuple[str, ...]) -> Job:
@@ -177,30 +164,19 @@ class Bench:
         return (self.stage({path.name: path.read_bytes()}),) if path.is_file() else ()
 
 
-def missing_outputs(patterns: tuple[str, ...], files: Folder | Layers) -> list[str]:
-    """The declared outputs for which there is no file."""
-    return [
-        pattern
-        for pattern in patterns
-        if not (
-            files.exists(pattern)
-            or files.names(pattern)
-            or files.names(f"{pattern.rstrip('/')}/**/*")
-        )
-    ]
+def _keep_only(outputs: tuple[str, ...], folder: Path) -> None:
+    """A generator's other files, such as the true parameters, must not reach the candidates."""
+    for path in sorted(folder.rglob("*"), reverse=True):
+        if is_output(str(path.relative_to(folder)), outputs):
+            continue
+        if path.is_symlink() or not path.is_dir():
+            path.unlink(missing_ok=True)
+        else:
+            with suppress(OSError):  # It holds outputs.
+                path.rmdir()
 
 
-def publish(draft: Path, folder: Path) -> None:
-    """Give a finished folder its name, unless another worker has just made the same one."""
-    try:
-        draft.rename(folder)
-    except OSError:
-        if not folder.is_dir():
-            raise
-        shutil.rmtree(draft)
-
-
-def _fault_in(owner: str) -> Any:
+def _fault_in(owner: str) -> Callable[[str], TaskFault]:
     return lambda message: TaskFault(f"{owner} {message}")
 
 

@@ -53,42 +53,53 @@ def call(function: Any, case: Any) -> Any:
     return function(**case) if isinstance(case, dict) else function(*case)
 
 
+class Journal:
+    """The results file. It is whole after each call, since the next may crash the process."""
+
+    def __init__(self, path: str) -> None:
+        self._path = os.path.abspath(path)
+        self._head = bytearray(b'{"calls": [')
+        self._saved = self._size = 0
+
+    def add(self, result: dict[str, Any]) -> None:
+        self._head += (b"" if self._head.endswith(b"[") else b", ") + json.dumps(result).encode()
+
+    def save(self, constants: dict[str, Any]) -> None:
+        tail = b'], "constants": %b}' % json.dumps(constants).encode()
+        with open(self._path, "ab") as file:
+            # Only what is new is written, unless the candidate has tidied the file away.
+            start = self._saved if file.tell() == self._size else 0
+            file.truncate(start)
+            file.write(self._head[start:] + tail)
+        self._saved, self._size = len(self._head), len(self._head) + len(tail)
+
+
+def constants_of(module: Any, names: list[str]) -> dict[str, Any]:
+    undefined = {"error": "is not defined"}
+    return {n: record(getattr(module, n)) if hasattr(module, n) else undefined for n in names}
+
+
 def main() -> int:
     with open(os.path.join(os.path.dirname(__file__), "request.json"), encoding="utf-8") as file:
         request = json.load(file)
-    output = os.path.abspath(request["output"])
+    journal = Journal(request["output"])
     sys.argv = [request["file"]]
-    results: dict[str, Any] = {"constants": {}, "calls": []}
-
-    def save() -> None:
-        for name in request["constants"]:
-            present = hasattr(module, name)
-            results["constants"][name] = (
-                record(getattr(module, name)) if present else {"error": "is not defined"}
-            )
-        with open(output + ".part", "w", encoding="utf-8") as file:
-            json.dump(results, file)
-        os.replace(output + ".part", output)
-
     module = load(request["file"])
-    save()
+    journal.save(constants_of(module, request["constants"]))
     function = getattr(module, request["function"], None)
     if not callable(function):
         sys.exit(f"{request['file']} has no function {request['function']}")
     status = 0
-    for number, case in enumerate(request["cases"], 1):
+    for case in request["cases"]:
         try:
-            result = record(call(function, case))
+            journal.add(record(call(function, case)))
         except MemoryError:
             raise
         except Exception as error:
             traceback.print_exc()
-            result, status = {"error": f"raised {type(error).__name__}: {error}"[:300]}, 1
-        results["calls"].append(result)
-        # Save early calls against a crash, without writing n squared bytes for many.
-        if number <= 16 or number & (number - 1) == 0:
-            save()
-    save()
+            journal.add({"error": f"raised {type(error).__name__}: {error}"[:300]})
+            status = 1
+        journal.save(constants_of(module, request["constants"]))
     return status
 
 

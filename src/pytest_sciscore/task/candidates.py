@@ -3,6 +3,7 @@
 import hashlib
 import os
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from pytest_sciscore.artifacts import ArtifactError
@@ -21,7 +22,7 @@ class Candidate:
     sources: tuple[Path, ...]
     """Folders or archives, each laid over the last."""
     wanted: frozenset[str] = frozenset()
-    """Folders that the task names, which in an archive are no mere wrapping."""
+    """Paths that the task names. In an archive, a folder that holds one is no mere wrapping."""
 
     def unpack(self, scratch: Path) -> tuple[Path, ...]:
         """Its code, as folders. Raises ArtifactError for what cannot be opened."""
@@ -49,7 +50,7 @@ def find_candidates(task: Task, solutions: Path | None = None) -> list[Candidate
     """The candidates in `solutions`, or in the task's usual place, in order of name."""
     folder = solutions or task.solutions
     found = _sources(folder, task)
-    candidates, wanted = [], _named_folders(task)
+    candidates, wanted = [], _wanted_paths(task)
     for name, source in sorted(found.items()):
         expect = task.spec.expect.get(name)
         based_on = expect.based_on if expect else ""
@@ -82,9 +83,16 @@ def _sources(folder: Path, task: Task) -> dict[str, Path]:
     return sources
 
 
-def _named_folders(task: Task) -> frozenset[str]:
-    words = [word for run in task.spec.runs.values() for word in (*run.command, *run.outputs)]
-    words += [run.call for run in task.spec.runs.values()]
-    words += [arg for leaf in task.leaves.values() for arg in leaf.args.values()]
-    paths = [PurePosixPath(word).parts for word in words if isinstance(word, str)]
-    return frozenset(parts[0] for parts in paths if len(parts) > 1)
+def _wanted_paths(task: Task) -> frozenset[str]:
+    runs = task.spec.runs.values()
+    words = [word for run in runs for word in (*run.command, *run.outputs, run.call)]
+    for leaf in task.leaves.values():
+        for arg in leaf.args.values():
+            words += arg if isinstance(arg, list | tuple) else [arg]
+    paths = [PurePosixPath(word) for word in words if isinstance(word, str)]
+    wanted = {path.parts[0] for path in paths if len(path.parts) > 1 and not path.is_absolute()}
+    for option, module in (pair for run in runs for pair in pairwise(run.command)):
+        if option == "-m":
+            path = module.replace(".", "/")
+            wanted |= {f"{path}.py", f"{path}/__main__.py"}
+    return frozenset(wanted - {".."})

@@ -66,3 +66,16 @@ class Layers(Files):
 
     def names(self, pattern: str = "**/*") -> list[str]:
         return sorted({name for folder in self._folders for name in folder.names(pattern)})
+
+
+def missing_outputs(patterns: Sequence[str], files: Folder | Files) -> list[str]:
+    """The declared outputs for which there is no file."""
+    return [
+        pattern
+        for pattern in patterns
+        if not (
+            files.exists(pattern)
+            or files.names(pattern)
+            or files.names(f"{pattern.rstrip('/')}/**/*")
+        )
+    ]

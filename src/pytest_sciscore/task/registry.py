@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import os
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -30,13 +31,14 @@ class Registry:
     def __init__(self, folder: Path | None = None, modules: Sequence[str] = ()) -> None:
         self._checks = _checks_in(importlib.import_module(BUILT_IN))
         self._own: ModuleType | None = None
-        self._missing: list[str] = []
+        self._folder = folder
+        self._import_problem = ""
         try:
             for name in modules:
-                self._checks |= _checks_in(importlib.import_module(name))
+                self._checks |= _checks_in(_import_named(name))
             self._own = import_task_checks(folder) if folder else None
         except ImportError as error:
-            self._missing.append(_import_problem(error))
+            self._import_problem = _describe(error)
         if self._own:
             self._checks |= _checks_in(self._own)
 
@@ -45,17 +47,23 @@ class Registry:
 
     def find(self, name: str, key: str) -> Check:
         """Raises TaskFault where the check may lie in a module that could not be imported."""
-        if found := self._checks.get(name):
-            return found
+        if self._import_problem and (name not in self._checks or self._is_redefined(name)):
+            raise TaskFault(self._import_problem)
+        if name in self._checks:
+            return self._checks[name]
         installed, broken = _installed()
-        if self._missing:
-            raise TaskFault(self._missing[0])
         if name in installed:
             return installed[name]
         if callable(getattr(self._own, name, None)):
             raise Invalid(key, f'"{name}" is not marked as a check. Put @check above it.')
         remedy = " ".join([suggest(name, self.all()), *broken])
         raise Invalid(key, f'unknown check "{name}". {remedy}')
+
+    def _is_redefined(self, name: str) -> bool:
+        """Whether the task's own source has this name, so that no other check may stand in."""
+        folder, definition = self._folder, rf"\bdef {re.escape(name)}\(".encode()
+        files = [*folder.glob("checks.py"), *folder.glob("checks/**/*.py")] if folder else []
+        return any(re.search(definition, file.read_bytes()) for file in files)
 
 
 def import_task_checks(folder: Path) -> ModuleType | None:
@@ -73,14 +81,27 @@ def import_task_checks(folder: Path) -> ModuleType | None:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # Also sys.exit() and pytest.importorskip().
         del sys.modules[name]
-        if isinstance(error, ImportError):
+        if isinstance(error, ModuleNotFoundError) and (folder / f"{error.name}.py").is_file():
+            remedy = f"Make a package, checks/, and write `from . import {error.name}` in it."
+            raise in_file(path, f"it cannot import {error.name}.py. {remedy}") from None
+        if isinstance(error, ImportError | KeyboardInterrupt):
             raise
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f"line {frame.lineno}: " for frame in frames if frame.filename == str(path)]
         raise in_file(path, f"{''.join(lines[-1:])}{type(error).__name__}: {error}") from None
     return module
+
+
+def _import_named(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise
+    except Exception as error:
+        problem = f'importing "{name}" raised {type(error).__name__}: {error}'
+        raise Invalid("checks", problem) from None
 
 
 @cache
@@ -105,7 +126,7 @@ def _checks_in(module: ModuleType) -> dict[str, Check]:
     return {name: found for name, value in vars(module).items() if (found := as_check(value))}
 
 
-def _import_problem(error: ImportError) -> str:
+def _describe(error: ImportError) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name:
         return missing_dependency([error.name])
     return f"the task's checks could not be imported: {error}"

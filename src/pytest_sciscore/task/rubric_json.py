@@ -1,6 +1,5 @@
 """Read a PaperBench or ARC-Bench rubric.json as it is."""
 
-import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -36,7 +35,7 @@ class _Reader:
         if not isinstance(name, str) or not name:
             raise Invalid(where, f'"id" must be a string that is not empty, not {name!r}')
         weight: Any = data.get("weight")
-        if not is_number(weight) or not 0 <= weight <= 1e300 or math.isnan(weight):
+        if not is_number(weight) or not 0 <= weight <= 1e300:
             raise Invalid(name, f'"weight" must be a finite number, 0 or more, not {weight!r}')
         below = data.get("sub_tasks") or []
         if not isinstance(below, list):

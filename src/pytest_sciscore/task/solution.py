@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ from typing import Any
 from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.running import Outcome
 from pytest_sciscore.task import calls
-from pytest_sciscore.task.bench import Bench, Conditions, missing_outputs
+from pytest_sciscore.task.bench import Bench, Conditions
 from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.files import Layers
+from pytest_sciscore.task.files import Layers, missing_outputs
 
 # Each holds its parsed files. Checks that replace inputs can ask for any number of them.
 _MAX_SHARED = 64
+# A module, or a shell's program, that was not found.
+_NOT_INSTALLED = re.compile(r"exited with status (127\b|\d+: (ModuleNotFound|Import)Error)")
 
 
 class SecretError(ArtifactError):
@@ -59,6 +62,8 @@ class Solution:
             run = Run(self, name, self.bench.run(name, self.code, self.conditions))
             if self.owner and not run.ok:
                 raise TaskFault(f"{self.owner} failed: its run {name} {run.failure}")
+            if _NOT_INSTALLED.match(run.failure):
+                self._blame_the_machine(run)
             self.runs[name] = run
             self.log.append(run)
         return self.runs[name]
@@ -88,6 +93,16 @@ class Solution:
             )
         found: Solution = bench.shared[mistake, conditions]
         return found
+
+    def _blame_the_machine(self, run: Run) -> None:
+        """Raise if the reference lacks the very same thing: the task then needs it installed."""
+        if self.bench.task.has_reference:
+            reference = self.reference()
+            if (
+                self.bench.run(run.name, reference.code, reference.conditions).failure
+                == run.failure
+            ):
+                raise TaskFault(f"{reference.owner} failed: its run {run.name} {run.failure}")
 
 
 class Run(Layers):

@@ -42,7 +42,7 @@ class Submission(Files):
 
     def names(self, pattern: str = "**/*") -> list[str]:
         found = set(self.submitted.names(pattern))
-        for name in self._scope or self.run_names:
+        for name in self.run_names:
             found.update(self._solution.run(name).names(pattern))
         return sorted(filter(self.exists, found))
 
@@ -85,7 +85,7 @@ class Submission(Files):
     @property
     def run_names(self) -> list[str]:
         """The runs that this leaf is about: the one that it names, or else all of the task's."""
-        return self._scope or list(self._spec.runs)
+        return [self._run] if self._run else list(self._spec.runs)
 
     def run(self, name: str | None = None) -> Run:
         """A run of the candidate: by default the leaf's `run`, or the task's only one."""
@@ -145,14 +145,10 @@ class Submission(Files):
         result: T = value
         return result
 
-    @property
-    def _scope(self) -> list[str]:
-        return [self._run] if self._run else []
-
     def _folder(self, name: str) -> Folder:
         solution = self._solution
         writers = [run for run in self._spec.runs if is_output(name, self._bench.outputs(run))]
-        writers = self._scope if self._run in writers else writers
+        writers = [self._run] if self._run in writers else writers
         if len(writers) > 1:
             runs = " and ".join(writers)
             raise TaskFault(f'the runs {runs} each write {name}: set run = "<name>" on the leaf')
@@ -160,13 +156,22 @@ class Submission(Files):
             if self._prefers_submitted(writers[0]) and solution.submitted.holds(name):
                 return solution.submitted._folder(name)
             return solution.run(writers[0])._folder(name)
-        # An undeclared file is the run's if the run wrote it. A probe or a call is not asked.
+        # An input is the task's, whatever the candidate hands in or writes over it.
+        if self._spec.runs and (inputs := self._bench.inputs(solution.conditions)).holds(name):
+            if solution.owner and (run := self._undeclared_writer(name)):
+                remedy = f"add it to runs.{run.name}.outputs"
+                raise TaskFault(f"{solution.owner} rewrites the input {name}: {remedy}")
+            return inputs._folder(name)
+        return (self._undeclared_writer(name) or solution.submitted)._folder(name)
+
+    def _undeclared_writer(self, name: str) -> Run | None:
+        """The run that wrote a file without declaring it. A probe or a call is not asked."""
         for run in self.run_names:
             section = self._spec.runs[run]
             asked = run == self._run or (section.command and not section.files)
-            if asked and solution.run(run).holds(name):
-                return solution.run(run)._folder(name)
-        return solution.submitted._folder(name)
+            if asked and self._solution.run(run).holds(name):
+                return self._solution.run(run)
+        return None
 
     def _prefers_submitted(self, run: str) -> bool:
         ordinary = not self._solution.owner and not any(self._solution.conditions)

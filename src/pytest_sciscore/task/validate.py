@@ -1,5 +1,6 @@
 """Rules that hold between the keys of a task file, and between it and its folder."""
 
+import os
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
@@ -48,6 +49,11 @@ def _validate_run(name: str, run: RunSection, folder: Path) -> None:
             raise Invalid(f"{key}.prefer_submitted", "a call has nothing handed in. Remove this.")
     elif run.cases or run.constants:
         raise Invalid(key, 'cases and constants need call = "file.py:function"')
+    if run.command and run.command[0].startswith(("{python} ", "python ", "python3 ")):
+        raise Invalid(f"{key}.command", 'give each word its own string: ["{python}", "file.py"]')
+    for variable, value in run.env.items():
+        if not variable or "=" in variable or "\0" in variable + value:
+            raise Invalid(f"{key}.env", f"{variable!r} cannot be set. Remove its = or NUL.")
     _inside(f"{key}.outputs", run.outputs)
     _present(f"{key}.files", run.files, folder)
     if run.cases and isinstance(run.cases, str):
@@ -63,6 +69,8 @@ def _validate_inputs(spec: TaskFile, folder: Path) -> None:
     _inside("inputs.outputs", inputs.outputs)
     _present("inputs.files", inputs.files, folder)
     _present("inputs.unseen", filter(None, [inputs.unseen]), folder)
+    if inputs.unseen and not (folder / inputs.unseen).is_dir():
+        raise Invalid("inputs.unseen", "it is not a folder. Name a folder laid out as inputs/ is.")
     if PurePosixPath(inputs.unseen).parts[:1] == ("inputs",):
         raise Invalid("inputs.unseen", "candidates see all of inputs/. Move this folder out of it.")
 
@@ -83,5 +91,5 @@ def _inside(key: str, names: Iterable[str]) -> None:
 def _present(key: str, names: Iterable[str], folder: Path) -> None:
     for name in names:
         _inside(key, [name])
-        if not (folder / name).exists():
+        if not os.path.exists(folder / name):
             raise Invalid(key, f"the task's folder has no {name}. Add it, or correct the name.")
