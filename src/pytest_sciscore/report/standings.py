@@ -83,7 +83,7 @@ def ranking_columns(task: TaskResult, order: Sequence[Standing]) -> list[Column]
 
 
 def runtime(candidate: CandidateResult) -> float | None:
-    """Wall seconds of the candidate's runs, leaving out reruns on unseen inputs."""
+    """Seconds charged to the candidate's runs, leaving out reruns on unseen inputs."""
     seconds = [run.seconds for run in candidate.runs if not run.unseen]
     return math.fsum(seconds) if seconds else None
 

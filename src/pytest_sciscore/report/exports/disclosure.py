@@ -10,7 +10,6 @@ from typing import NamedTuple
 from pytest_sciscore.report.marks import outcome
 from pytest_sciscore.report.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.report.outline import (
-    Branch,
     is_final,
     needed_for_success,
     outline,
@@ -19,6 +18,7 @@ from pytest_sciscore.report.outline import (
     summed,
 )
 from pytest_sciscore.report.wording import points_text
+from pytest_sciscore.rubric.tree import Node
 
 _UNGRADED = {
     "needs_review": "Waiting for a review.",
@@ -57,7 +57,7 @@ class Disclosure(NamedTuple):
 def disclose(task: TaskResult, candidate: CandidateResult) -> Disclosure:
     rubric = rubric_of(task)
     root = outline(rubric, candidate)
-    secret = hidden_leaves(root)
+    secret = hidden_ids(rubric)
     corrected = {erratum.leaf for erratum in task.errata if erratum.applied}
     items, hidden = [], []
     for branch in root.walk():
@@ -85,9 +85,9 @@ def disclose(task: TaskResult, candidate: CandidateResult) -> Disclosure:
     )
 
 
-def hidden_leaves(root: Branch) -> set[str]:
+def hidden_ids(rubric: Node) -> set[str]:
     """The ids of the nodes that are hidden, or lie in a hidden group."""
-    return {below.id for node in root.node.walk() if node.hidden for below in node.walk()}
+    return {below.id for node in rubric.walk() if node.hidden for below in node.walk()}
 
 
 def _item(name: str, description: str, leaf: LeafResult, remarks: list[str]) -> Item:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from pytest_sciscore.report.exports.disclosure import hidden_leaves
+from pytest_sciscore.report.exports.disclosure import hidden_ids
 from pytest_sciscore.report.marks import outcome
 from pytest_sciscore.report.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.report.notices import review_text
@@ -19,7 +19,7 @@ def paperbench(task: TaskResult, candidate: CandidateResult) -> dict[str, Any]:
     root = outline(rubric_of(task), candidate)
     graded = {leaf.id: leaf.score for leaf in candidate.leaves if leaf.score is not None}
     scores = node_scores(root.node, graded, task.aggregate)
-    secret = hidden_leaves(root)
+    secret = hidden_ids(root.node)
     errata = {erratum.leaf: erratum.reason for erratum in task.errata if erratum.applied}
 
     def export(branch: Branch) -> dict[str, Any]:

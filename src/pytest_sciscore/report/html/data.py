@@ -90,7 +90,7 @@ def _candidate(rubric: Node, candidate: CandidateResult, pool: EvidencePool) -> 
 
 def _run(run: RunResult) -> Json:
     facts = {
-        "wall time": seconds_text(run.seconds),
+        "time charged": seconds_text(run.seconds),
         "CPU time": seconds_text(run.cpu_seconds),
         "memory": f"{run.memory_mib:,.0f} MiB",
         "exit status": "" if run.exit_code is None else str(run.exit_code),
@@ -103,7 +103,7 @@ def _run(run: RunResult) -> Json:
     texts = {name: printable(getattr(run, name)) for name in ("failure", "stdout", "stderr")}
     return {
         "name": one_line(run.name),
-        "time": facts["wall time"],
+        "time": facts["time charged"],
         "facts": [[name, printable(value)] for name, value in facts.items() if value],
         **texts,
     }
