@@ -26,7 +26,8 @@ audit: $(TASKS:tasks/%=audit-%)
 audit-%: install
 	$(BIN)/sciscore audit tasks/$* $(AUDIT)
 
-# These share their rubric and baselines with spin-domain-wall. `make audit AUDIT=` runs them all.
+# Samples that keep CI short. `make audit AUDIT=` uses every candidate, and the default time.
+audit-q03: AUDIT = --candidate custom_loop --seconds 1
 audit-spin-disordered-chain audit-spin-tilted-ising: AUDIT = --candidate 'cluster_*'
 audit-spin-square-ising: AUDIT = --candidate 'cluster_*' --candidate frozen --candidate 'transposed_*'
 

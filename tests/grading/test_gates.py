@@ -1,5 +1,5 @@
 import pytest
-from grading.project import project, script
+from grading.project import TASK, project, script
 from support import grade, write
 
 
@@ -52,5 +52,11 @@ def test_the_baseline_gate_catches_a_leaf_that_drops_while_the_total_rises(tmp_p
     graded = grade("--sciscore-baseline=old.json", cwd=tmp_path)
     assert graded.code == 1
     assert graded.results["gates"][0]["misses"] == ["t/one: y scores 0, and scored 1 before"]
-    (tmp_path / "solutions/t/one").rename(tmp_path / "solutions/t/other")
+
+
+def test_a_baseline_that_could_gate_nothing_is_refused(tmp_path):
+    grade("--sciscore-json=old.json", "-kgood and x", cwd=project(tmp_path))
+    assert grade("--sciscore-baseline=old.json", "--sciscore-shard=1/2", cwd=tmp_path).code == 0
+    assert grade("--sciscore-baseline=old.json", "--sciscore-candidate=b*", cwd=tmp_path).code == 4
+    project(tmp_path, task=TASK.replace("leaves.x", "leaves.renamed"))
     assert grade("--sciscore-baseline=old.json", cwd=tmp_path).code == 4

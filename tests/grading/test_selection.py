@@ -77,6 +77,11 @@ def test_a_bad_option_is_refused_before_the_work(tmp_path, option, message):
     assert not (tmp_path / ".sciscore_cache").exists()
 
 
+def test_a_bad_cache_bound_is_refused(tmp_path):
+    graded = grade(cwd=project(tmp_path), env={"SCISCORE_CACHE_MIB": "1G"})
+    assert (graded.code, "SCISCORE_CACHE_MIB" in graded.out) == (4, True)
+
+
 def test_a_gate_without_the_flag_is_refused(tmp_path):
     done = run_pytest("--sciscore-fail-under=1", cwd=project(tmp_path))
     assert (done.code, "needs --sciscore" in done.out) == (4, True)

@@ -10,6 +10,7 @@ import pytest
 from pytest import ExitCode  # noqa: PT013
 
 from pytest_sciscore.grading.engine import Graded
+from pytest_sciscore.grading.gating import make_gates
 from pytest_sciscore.grading.ledger import Ledger
 from pytest_sciscore.grading.nodes import PAYLOAD, is_grading
 from pytest_sciscore.grading.plan import Plan
@@ -21,12 +22,11 @@ from pytest_sciscore.report.model import Results
 from pytest_sciscore.report.store import (
     check_writable,
     encode,
-    load_results,
     save_results,
     write_atomically,
 )
 from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.task.errors import shown, suggest
+from pytest_sciscore.task.errors import shown
 
 
 class Gatherer:
@@ -37,7 +37,7 @@ class Gatherer:
         """For the end of the terminal report."""
         self._settings = settings
         self._plan = plan
-        self._gates = _make_gates(settings, plan)
+        self._gates = make_gates(settings, plan)
         self._other_failure = False
         self._workers = 0
         self._decoder = msgspec.json.Decoder(Graded)
@@ -161,27 +161,3 @@ def _save_elsewhere(results: Results) -> list[str]:
             continue
         return [f"the results are saved in {file.name}"]
     return []
-
-
-def _make_gates(settings: Settings, plan: Plan) -> list[gates.Gate]:
-    made: list[gates.Gate] = []
-    if settings.fail_under is not None:
-        made.append(gates.FailUnder(settings.fail_under))
-    rubrics = [one.task.rubric for one in plan.tasks]
-    for pattern in settings.require:
-        require = gates.Require(pattern)
-        if rubrics and not any(map(require.leaves, rubrics)):
-            ids = {node.id for rubric in rubrics for node in rubric.walk()}
-            remedy = "No leaf is critical." if pattern == "critical" else suggest(pattern, ids)
-            raise UserError(f"--sciscore-require={pattern} matches no leaf or group. {remedy}")
-        made.append(require)
-    if settings.baseline:
-        baseline = gates.Baseline(settings.baseline.name, load_results(settings.baseline).tasks)
-        found = {(one.task.id, candidate.name) for one in plan.tasks for candidate in one.found}
-        if found and found.isdisjoint(baseline.scores):
-            raise UserError(
-                f"{shown(settings.baseline)}: holds none of these candidates, so it would gate "
-                "nothing. Give results of the same task and candidates."
-            )
-        made.append(baseline)
-    return made

@@ -152,7 +152,7 @@ class _Child:
         """The next reply, or nothing if the child has died. What its check printed is passed on."""
         line = self._replies.readline()
         if not line.endswith(b"\n"):
-            self._show_output(os.fstat(self._output.fileno()).st_size)
+            self._awaited.clear()  # It is ending by itself, and its own status says why.
             return b""
         self._awaited.popleft()
         printed, _, reply = line[:-1].partition(b" ")
@@ -163,7 +163,7 @@ class _Child:
         """End the child. Returns its exit status, and where it was if it crashed."""
         with contextlib.suppress(BrokenPipeError):
             self._requests.close()
-        if self._awaited:
+        if interrupted := bool(self._awaited):
             self._process.terminate()
         self._replies.close()
         try:
@@ -173,6 +173,8 @@ class _Child:
         status = self._process.wait()
         os.close(self._lifeline)
         with self._output, self._trace:
+            if status and not interrupted:
+                self._show_output(os.fstat(self._output.fileno()).st_size)
             self._trace.seek(0)
             return status, _innermost_frames(self._trace.read(MAX_OUTPUT).decode(errors="replace"))
 

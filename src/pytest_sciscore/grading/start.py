@@ -20,7 +20,7 @@ from pytest_sciscore.grading.settings import Settings, default_paths, read_setti
 from pytest_sciscore.grading.summary import Summary
 from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.running import isolation_support, remove_tree
+from pytest_sciscore.running import cache_bound, isolation_support, remove_tree
 
 
 def start_grading(config: pytest.Config) -> None:
@@ -39,6 +39,7 @@ def start_grading(config: pytest.Config) -> None:
 def _register(config: pytest.Config, worker: dict[str, Any] | None) -> None:
     register = config.pluginmanager.register
     settings = read_settings(config)
+    cache_bound()  # Refuse a bad setting here, and not once for each leaf.
     plan = make_plan(settings, config.rootpath)
     if settings.isolation == "required" and (support := isolation_support())[0] != "full":
         raise UserError(
