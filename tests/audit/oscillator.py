@@ -30,7 +30,7 @@ table("sorted.csv", id=range(20), size=w * np.sqrt(np.arange(20) + 2))
 steps = np.array([0.4, 0.2, 0.1, 0.05])
 table("steps.csv", dt=steps, error=abs(np.sin(w * steps) / (w * steps) - 1))
 random.seed(1)
-table("samples.csv", u=[random.random() for _ in range(400)])
+table("samples.csv", n=range(400), u=[random.random() for _ in range(400)])
 np.save("state.npy", np.outer(x[:6], v[1:5]) * (1 + 2j))
 np.savez("fields.npz", single=x.astype("f4"), counts=np.arange(5), mask=x > 0)
 json.dump(

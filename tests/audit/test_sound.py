@@ -66,6 +66,12 @@ CHECKS, OWN = own_checks("""
         return Verdict.close(sub.table("steps.csv").numbers("error")[-1], 0.001836, rtol=0.01)
 
     @check
+    def integral(sub):
+        table = sub.table("samples.csv")
+        area = np.trapezoid(table.numbers("u"), table.numbers("n") / 400)
+        return Verdict.close(area, 0.5, rtol=0.1)
+
+    @check
     def has_keys(sub):
         return Verdict(float({"period", "count"} <= set(sub.json("r.json"))))
 

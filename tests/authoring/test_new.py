@@ -97,13 +97,16 @@ SECRETS = {
 
 
 def test_start_gives_just_what_a_candidate_may_see(tmp_path):
-    assert sciscore("start", "tasks/t", "me", cwd=write(tmp_path, SECRETS)).code == 0
+    write(tmp_path, SECRETS | {"store/big.txt": "linked"})
+    (tmp_path / "tasks/t/inputs/big.txt").symlink_to(tmp_path / "store/big.txt")
+    assert sciscore("start", "tasks/t", "me", cwd=tmp_path).code == 0
     folder = tmp_path / "solutions/t/me"
     given = {os.path.relpath(path, folder): data for path, data in snapshot(folder).items()}
     assert given == {
         "NOTES.md": b"",
         "README.md": b"The prompt",
         "given.txt": b"given",
+        "big.txt": b"linked",
         "data": False,
         "data/made.txt": b"7",
     }

@@ -68,7 +68,11 @@ def _is_label(values: Values, leads: bool) -> bool:
 
 def _pins_each_row(lab: Lab, leaf: str, shuffled: Mutant) -> bool:
     """Whether it wants a given value in each row, unlike a leaf about order or a sum."""
-    for name, values in lab.fields(leaf, shuffled.file).items():
+    fields = lab.fields(leaf, shuffled.file)
+    first = next(iter(lab.document(leaf, shuffled.file).fields))
+    for name, values in fields.items():
+        if name == first and len(fields) > 1 and _is_label(values, leads=True):
+            continue  # An integral along an axis depends on each of its points.
         field = shuffled._replace(field=name)
         if values.dtype == object:
             changes = [field.to(m.OTHER_TEXT), field.to(m.MISALIGNED)]

@@ -17,6 +17,8 @@ from pytest_sciscore.report.model import LeafResult
 from pytest_sciscore.task.bench import Bench
 from pytest_sciscore.task.solution import Solution
 
+_SLOW_SECONDS = 0.5
+
 
 class Lab:
     """One solution, the leaves on which it earns marks, and what each mutant of it earns."""
@@ -82,15 +84,20 @@ class Lab:
 
     def _watch(self, leaves: Iterable[str]) -> None:
         watcher = Watcher()
-        watched = Altered(self._real, self._workshop, Mutant(""), watcher)
+        watched, share = self._real, False
         for leaf in leaves:
+            # Alone, a leaf shows exactly what it reads. Only slow ones must share their work.
+            if not share:
+                watched = Altered(self._real, self._workshop, Mutant(""), watcher)
             reads = watcher.reads = Reads()
+            start = time.process_time()
             if grade(self.task.leaves[leaf], watched).score != self._score(leaf):
                 # Being watched upset the check, so it may read more than it was seen to.
                 for file in reads.files.values():
                     file.keys.clear()
-            for earlier in self.reads.values():
+            for earlier in self.reads.values() if share else ():
                 reads.inherit(earlier)
+            share = share or time.process_time() - start > _SLOW_SECONDS
             self.reads[leaf] = reads
         for reads in self.reads.values():
             for name, file in list(reads.files.items()):

@@ -86,6 +86,9 @@ class Sweep:
     def _could_survive(self, mutant: Mutant, leaf: str) -> bool:
         """Changed code is not run again, and few tasks forbid outputs that vary."""
         lab = self.lab
+        measured = lab.trials[leaf][mutant].measurements, lab.subject.results[leaf].measurements
+        if mutant.change == m.OUTSIDE and measured[0] == measured[1]:
+            return False  # The tolerance was another field's.
         if mutant.file and lab.task.spec.runs:
             handed_in = lab.reads[leaf].files[mutant.file].folders[0].root in lab.subject.code
             return mutant.change != m.CHANGING and (mutant.form in _PARSED or not handed_in)

@@ -1,7 +1,9 @@
 """Write a set of new files: all of them or none, and never over one that exists."""
 
+import io
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -11,7 +13,8 @@ from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.task.errors import in_file, shown
 
 
-def create(files: Mapping[Path, bytes]) -> None:
+def create(files: Mapping[Path, bytes | Path]) -> None:
+    """Each file gets its bytes, or a copy of another file's."""
     for path in files:
         if os.path.lexists(path):
             raise in_file(
@@ -25,7 +28,8 @@ def create(files: Mapping[Path, bytes]) -> None:
                     undo.callback(_remove, folder)
                 with path.open("xb") as file:
                     undo.callback(_remove, path)
-                    file.write(data)
+                    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as source:
+                        shutil.copyfileobj(source, file)
             except OSError as error:
                 problem = f"cannot be written: {error.strerror}. Nothing was changed."
                 raise in_file(path, f"{problem} Choose another place.") from None

@@ -3,17 +3,21 @@
 import argparse
 import os
 import shlex
+import stat
 from pathlib import Path
 
 from pytest_sciscore.commands.scaffold import create, say, word
 from pytest_sciscore.commands.workbench import add_run_options, open_bench
 from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.running import RunnerError
+from pytest_sciscore.running import RunnerError, is_output
+from pytest_sciscore.running.files import TooLarge, walk
 from pytest_sciscore.task.bench import Conditions
 from pytest_sciscore.task.candidates import find_candidates
 from pytest_sciscore.task.errors import TaskFault, in_file, shown
 from pytest_sciscore.task.load import load_task
 from pytest_sciscore.task.model import Task
+
+_MOST_FILES = 100_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         if one.name == name and not (folder.is_dir() and not os.listdir(folder)):
             raise in_file(one.sources[-1], "this candidate exists. Choose another name.")
     # NOTES.md is empty, since reports show whatever it holds.
-    files = {"NOTES.md": b""} | _visible(task, args)
+    files = {"NOTES.md": b"", **_visible(task, args)}
     create({folder / file: data for file, data in files.items()})
     where = f" --sciscore-solutions={word(solutions)}" if args.solutions else ""
     say(
@@ -45,12 +49,23 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _visible(task: Task, args: argparse.Namespace) -> dict[str, bytes]:
-    readme = task.folder / "README.md"
+def _visible(task: Task, args: argparse.Namespace) -> dict[str, bytes | Path]:
+    readme, given = task.folder / "README.md", task.folder / "inputs"
+    files: dict[str, bytes | Path] = {readme.name: readme} if readme.is_file() else {}
     try:
-        files = {readme.name: readme.read_bytes()} if readme.is_file() else {}
-        with open_bench(task, args, args.solutions) as (bench, _):
-            inputs = bench.inputs(Conditions())
-            return files | {name: inputs.bytes(name) for name in inputs.names()}
+        # As in a run's working directory, links among the task's own inputs are followed.
+        for name, status in walk(given, most=_MOST_FILES, follow=True) if given.is_dir() else ():
+            if isinstance(status, OSError):
+                raise status
+            if stat.S_ISREG(status.st_mode):
+                files[name] = given / name
+        if task.seeds:
+            with open_bench(task, args, args.solutions) as (bench, _):
+                inputs = bench.inputs(Conditions())
+                made = [n for n in inputs.names() if is_output(n, task.spec.inputs.outputs)]
+                files |= {name: inputs.bytes(name) for name in made}
+    except TooLarge as excess:
+        raise in_file(given, f"it holds {excess}. Nothing was written.") from None
     except (TaskFault, RunnerError, OSError) as error:
         raise in_file(task.folder, f"{error}. Nothing was written.") from None
+    return files

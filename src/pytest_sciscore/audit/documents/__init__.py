@@ -14,6 +14,7 @@ from pytest_sciscore.task.calls import output_name
 __all__ = ["Document", "Form", "JsonDocument", "TableDocument", "Values", "is_calls", "load"]
 
 _MOST_TEXT = 8 * 2**20
+_DRAWINGS = (".svg", ".eps", ".pdf")
 
 
 def is_calls(name: str) -> bool:
@@ -30,7 +31,7 @@ def load(folder: Folder, name: str, form: Form) -> Document:
             return JsonDocument(folder.json(name), "calls" if is_calls(name) else None)
         if form == "array":
             return _arrays(folder, name)
-        if form == "text" and folder.size(name) <= _MOST_TEXT:
+        if form == "text" and folder.size(name) <= _MOST_TEXT and not name.endswith(_DRAWINGS):
             data = folder.bytes(name)
             return Document() if b"\0" in data else TextDocument(data)
     except (ArtifactError, zipfile.BadZipFile):
