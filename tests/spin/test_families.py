@@ -78,7 +78,8 @@ def test_the_larger_sizes_expose_a_hybrid(wall):
 
 
 def test_the_ranking_shows_method_and_time_and_leaves_out_who_missed_a_gate(wall):
-    assert re.search(r"#  candidate .* method +time", wall.out)
+    assert re.search(r"tenpy_mps .*MPS \(TeNPy\)", wall.out)
+    assert re.search(r"\d  tenpy_mps .* [\d.]+ s\b", wall.out)
     [task] = load_results(WALL / "baseline-results.json").tasks
     ranks = {one.candidate.name: one.rank for one in standings(task)}
     assert error(wall, "changing_priors") < 1e-9
