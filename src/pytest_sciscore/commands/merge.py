@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_sciscore.report.merge import merge
 from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.report.store import load_results, save_results
+from pytest_sciscore.report.wording import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     results = merge([(path, load_results(path)) for path in args.results])
     save_results(results, args.output)
-    count = sum(len(task.candidates) for task in results.tasks)
-    print(printable(f"{args.output}: {count:,} candidates from {len(args.results)} shards"))
+    total = sum(len(task.candidates) for task in results.tasks)
+    shards = count(len(args.results), "shard")
+    print(printable(f"{args.output}: {count(total, 'candidate')} from {shards}"))
     for gate in results.gates:
         print(printable(f"gate {gate.name}: {'passed' if gate.passed else 'missed'}"))
     if results.interrupted:
