@@ -49,6 +49,7 @@ def test_the_baseline_gate_catches_a_leaf_that_drops_while_the_total_rises(tmp_p
     grade("--sciscore-json=old.json", cwd=tmp_path)
     assert grade("--sciscore-baseline=old.json", cwd=tmp_path).code == 0
     write(tmp_path, {"solutions/t/one/solution.py": script(y=9)})
+    assert grade("--sciscore-baseline=old.json", "--sciscore-json=old.json", cwd=tmp_path).code == 4
     graded = grade("--sciscore-baseline=old.json", cwd=tmp_path)
     assert graded.code == 1
     assert graded.results["gates"][0]["misses"] == ["t/one: y scores 0, and scored 1 before"]

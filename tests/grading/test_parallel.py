@@ -51,7 +51,10 @@ def test_merged_shards_equal_an_unsharded_run(shards):
 
 def test_a_missing_repeated_or_mismatched_shard_is_reported(shards):
     grade("--sciscore-shard=3/3", "--sciscore-json=ungated.json", cwd=shards)
+    options = ["--sciscore-shard=3/3", "--sciscore-require=y", "--sciscore-json=part.json"]
+    grade(*options, "-kc2", cwd=shards)
     for files, message in [
+        (["1.json", "2.json", "part.json"], "candidates or leaves selected"),
         (["1.json", "3.json"], "missing shard: 2/3"),
         (["1.json", "2.json", "2.json", "3.json"], "repeated shard: 2/3"),
         (["1.json", "2.json", "ungated.json"], "mismatched shard"),

@@ -1,7 +1,9 @@
 """The hooks of the process that reports: gather the leaves, write the files, set the status."""
 
+import os
 import tempfile
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +45,7 @@ class Gatherer:
         self._decoder = msgspec.json.Decoder(Graded)
         for path in filter(None, (settings.json, settings.html)):
             check_writable(path)
-        if settings.json and settings.json == settings.html:
-            raise UserError("--sciscore-json and --sciscore-html name one file. Give two.")
+        _require_distinct(json=settings.json, html=settings.html, baseline=settings.baseline)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.ledger.select(item.nodeid for item in session.items)
@@ -148,6 +149,14 @@ class Gatherer:
             places = ", ".join(shown(one.solutions) for one in self._plan.tasks[:3])
             return f"nothing to grade: put a folder for each candidate in {places}"
         return "nothing to grade: no leaf was selected"
+
+
+def _require_distinct(**paths: Path | None) -> None:
+    """Results written over the baseline would let the next try pass the gate that they missed."""
+    given = {name: os.path.realpath(path) for name, path in paths.items() if path}
+    for one, other in combinations(given, 2):
+        if given[one] == given[other]:
+            raise UserError(f"--sciscore-{one} and --sciscore-{other} name one file. Give two.")
 
 
 def _save_elsewhere(results: Results) -> list[str]:

@@ -51,7 +51,7 @@ def make_plan(settings: Settings, root: Path) -> Plan:
     shard = None
     if settings.shard:
         index, count = settings.shard
-        cohort = hashlib.sha256(repr(chosen).encode()).hexdigest()
+        cohort = hashlib.sha256(repr((chosen, settings.selection)).encode()).hexdigest()
         shard, chosen = Shard(index=index, count=count, cohort=cohort), chosen[index - 1 :: count]
     wanted = set(chosen)
     plans = [

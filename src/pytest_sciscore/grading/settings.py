@@ -16,6 +16,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     paths: tuple[Path, ...]
     solutions: Path | None
     candidates: tuple[str, ...]
+    selection: tuple[str, ...]
+    """pytest's own ways of choosing items."""
     shard: tuple[int, int] | None
     as_published: bool
     isolation: IsolationMode
@@ -43,6 +45,7 @@ def read_settings(config: pytest.Config) -> Settings:
         paths=tuple(Path(os.path.abspath(here / arg.partition("::")[0])) for arg in config.args),
         solutions=path(option.sciscore_solutions),
         candidates=tuple(option.sciscore_candidate or ()),
+        selection=(option.keyword, option.markexpr, *(option.deselect or ())),
         shard=None if option.sciscore_shard is None else _shard(option.sciscore_shard),
         as_published=option.sciscore_as_published,
         isolation=option.sciscore_isolation,

@@ -14,7 +14,7 @@ _SAME: dict[str, Callable[[Results], object]] = {
     "the number of shards": lambda results: results.shard and results.shard.count,
     "the tasks": lambda results: [task.id for task in results.tasks],
     "the content of a task": lambda results: [task.content_hash for task in results.tasks],
-    "the set of candidates": lambda results: results.shard and results.shard.cohort,
+    "the candidates or leaves selected": lambda results: results.shard and results.shard.cohort,
     "--sciscore-as-published": lambda results: results.as_published,
     "the gates": lambda results: [gate.name for gate in results.gates],
 }
