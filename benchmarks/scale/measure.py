@@ -17,6 +17,7 @@ ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTW
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     mib: float
     """The most that pytest's own process held, sampled ten times a second."""
     counts: str
@@ -26,7 +27,7 @@ class Cost(NamedTuple):
 def time_pytest(*args, cwd):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest", *map(str, args)]
     with tempfile.TemporaryFile("w+") as out:
-        started, peak = time.perf_counter(), 0
+        started, used, peak = time.perf_counter(), _children_cpu(), 0
         process = psutil.Popen(command, cwd=cwd, env=ENV, stdout=out, stderr=out)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
@@ -37,7 +38,13 @@ def time_pytest(*args, cwd):
         text = out.read()
     if process.returncode not in (0, 1):
         sys.exit(f"pytest exited with {process.returncode}:\n{text[-3000:]}")
-    return Cost(seconds, peak / 2**20, text.splitlines()[-1].rpartition(" in ")[0])
+    counts = text.splitlines()[-1].rpartition(" in ")[0]
+    return Cost(seconds, _children_cpu() - used, peak / 2**20, counts)
+
+
+def _children_cpu():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def call(*command, cwd=None):

@@ -32,6 +32,7 @@ def measure_failures(folder):
     assert (ours.counts, plain.counts) == ("14000 failed", "14000 passed")
     ratio = ours.seconds / plain.seconds
     figures = f"{ours.seconds:.1f} s against {plain.seconds:.1f} s, best of 3: {ratio:.2f} of it"
+    figures += f" ({ours.cpu_seconds / plain.cpu_seconds:.2f} of its CPU time)"
     show("14,000 failing leaves against 14,000 passing tests", figures, "at most 1", ratio <= 1)
 
 

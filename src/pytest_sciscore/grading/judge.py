@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections import deque
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import IO
 
@@ -43,12 +44,18 @@ class Setup(Struct, frozen=True):
     as_published: bool
 
 
-class Request(Struct, frozen=True, array_like=True):
-    task: bytes
+class Share(Struct, frozen=True, array_like=True):
+    """Some leaves of one candidate."""
+
     candidate: str
     sources: list[bytes]
     wanted: frozenset[str]
     leaves: list[str]
+
+
+class Request(Struct, frozen=True, array_like=True):
+    task: bytes
+    shares: list[Share]
     seconds: float
     """For each leaf."""
 
@@ -71,7 +78,7 @@ class Judge:
         candidate: Candidate,
         leaf: str,
         *,
-        then: Iterable[str] = (),
+        then: Iterable[tuple[Candidate, str]] = (),
         timeout: float | None = None,
     ) -> tuple[Graded, bytes]:
         """The leaf's result, and the same as JSON. `timeout` is pytest-timeout's setting.
@@ -87,11 +94,7 @@ class Judge:
         for _ in range(2):
             child = self.start()
             if child.next_reply is None:
-                sources = [os.fsencode(source) for source in candidate.sources]
-                leaves = [leaf, *then]
-                child.ask(
-                    Request(folder, candidate.name, sources, candidate.wanted, leaves, seconds)
-                )
+                child.ask(Request(folder, _shares([(candidate, leaf), *then]), seconds))
             if reply := child.read():
                 return self._decoder.decode(reply), reply
             self._child = None
@@ -143,7 +146,8 @@ class _Child:
         return self._awaited[0] if self._awaited else None
 
     def ask(self, request: Request) -> None:
-        self._awaited.extend((request.task, request.candidate, leaf) for leaf in request.leaves)
+        for share in request.shares:
+            self._awaited.extend((request.task, share.candidate, leaf) for leaf in share.leaves)
         with contextlib.suppress(BrokenPipeError):
             self._requests.write(msgspec.json.encode(request) + b"\n")
             self._requests.flush()
@@ -184,6 +188,13 @@ class _Child:
             self._shown = end
             # A check may well print a candidate's text.
             print(printable(data.decode(errors="replace")), end="")
+
+
+def _shares(leaves: list[tuple[Candidate, str]]) -> list[Share]:
+    return [
+        Share(one.name, list(map(os.fsencode, one.sources)), one.wanted, [p[1] for p in pairs])
+        for one, pairs in groupby(leaves, key=lambda pair: pair[0])
+    ]
 
 
 def _describe_death(status: int, seconds: float) -> str:

@@ -9,13 +9,14 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
 
 from pytest_sciscore.grading.engine import CandidateGrader, Graded, describe_fault
-from pytest_sciscore.grading.judge import Request, Setup
+from pytest_sciscore.grading.judge import Request, Setup, Share
 from pytest_sciscore.report.model import LeafResult
 from pytest_sciscore.report.store import encode
 from pytest_sciscore.running import Job, Outcome, Runner
@@ -52,17 +53,22 @@ class _Court:
         self._benches: dict[bytes, Bench] = {}
         self._graders: dict[tuple[bytes, str], CandidateGrader] = {}
 
-    def grade(self, request: Request, leaf_id: str) -> bytes:
+    def replies(self, request: Request) -> Iterator[bytes]:
+        for share in request.shares:
+            for leaf in share.leaves:
+                yield self._grade(request, share, leaf)
+
+    def _grade(self, request: Request, share: Share, leaf_id: str) -> bytes:
         try:
-            grader = self._grader(request)
+            grader = self._grader(request, share)
             # SIGALRM's default action ends the process, even inside a C loop.
             signal.setitimer(signal.ITIMER_REAL, request.seconds)
             return encode(grader.grade(leaf_id))
         except Exception as error:
             bench = self._benches.get(request.task)
-            share = bench.task.scorer.shares.get(leaf_id, 0.0) if bench else 0.0
+            part = bench.task.scorer.shares.get(leaf_id, 0.0) if bench else 0.0
             message = describe_fault(error, "the grader")
-            leaf = LeafResult(id=leaf_id, status="error", score=None, share=share, message=message)
+            leaf = LeafResult(id=leaf_id, status="error", score=None, share=part, message=message)
             return encode(Graded(leaf))
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -70,14 +76,14 @@ class _Court:
     def close(self) -> None:
         self._runner.close()
 
-    def _grader(self, request: Request) -> CandidateGrader:
+    def _grader(self, request: Request, share: Share) -> CandidateGrader:
         if request.task not in self._benches:
             task = load_task(_path(request.task), as_published=self._setup.as_published)
             self._benches = {request.task: Bench(task, self._runner, self._scratch)}
-        key = request.task, request.candidate
+        key = request.task, share.candidate
         if key not in self._graders:
-            sources = tuple(map(_path, request.sources))
-            candidate = Candidate(request.candidate, sources, request.wanted)
+            sources = tuple(map(_path, share.sources))
+            candidate = Candidate(share.candidate, sources, share.wanted)
             bench = self._benches[request.task]
             self._graders = {key: CandidateGrader(bench, candidate, self._scratch)}
         return self._graders[key]
@@ -97,9 +103,7 @@ def serve(requests: int, replies: int, lifeline: int, trace: int) -> None:
             return
         with closing(_Court(msgspec.json.decode(first, type=Setup))) as court:
             for line in lines:
-                request = decoder.decode(line)
-                for leaf in request.leaves:
-                    reply = court.grade(request, leaf)
+                for reply in court.replies(decoder.decode(line)):
                     with suppress(OSError, ValueError):
                         sys.stdout.flush()
                         sys.stderr.flush()

@@ -1,6 +1,5 @@
 """pytest's view of a task: a file, a collector for each candidate, an item for each leaf."""
 
-import gc
 from collections.abc import Generator, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -88,10 +87,10 @@ class LeafItem(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.owner.name}::{self.name}"
 
-    def _following(self) -> Iterator[str]:
+    def _following(self) -> Iterator[tuple[Candidate, str]]:
         item = self.follower
         while item:
-            yield item.leaf.id
+            yield item.owner.candidate, item.leaf.id
             item = item.follower
 
 
@@ -125,10 +124,8 @@ class Collector:
         # A worker is not told what it will run next.
         if not hasattr(session.config, "workerinput"):
             for item, follower in pairwise(map(_if_unmarked, session.items)):
-                if item and follower and item.owner is follower.owner:
+                if item and follower and item.owner.task_node is follower.owner.task_node:
                     item.follower = follower
-        # The items live to the end. Scanning thousands of them for garbage took a tenth of a run.
-        gc.freeze()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -153,9 +150,6 @@ class Collector:
 
     def pytest_sessionfinish(self) -> None:
         self._judge.close()
-
-    def pytest_unconfigure(self) -> None:
-        gc.unfreeze()
 
 
 def is_grading(config: pytest.Config) -> bool:

@@ -1,9 +1,12 @@
 """Set a pytest process up for grading: as a worker, as their controller, or as both in one."""
 
+import atexit
+import gc
 import os
 import signal
 import tempfile
 import threading
+from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -60,6 +63,23 @@ def _register(config: pytest.Config, worker: dict[str, Any] | None) -> None:
     judge = Judge(_judge_setup(settings, plan, scratch))
     config.add_cleanup(judge.close)
     register(Collector(plan, judge, settings.solutions))
+    register(_Freezer())
+    config.add_cleanup(gc.unfreeze)  # For a program that goes on after pytest.main().
+    atexit.register(gc.freeze)
+
+
+class _Freezer:
+    """Items and reports live to the end, so scanning thousands of them for garbage is wasted."""
+
+    def pytest_collection_finish(self) -> None:
+        gc.freeze()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, Any, Any]:
+        try:
+            return (yield)
+        finally:
+            gc.freeze()
 
 
 def _scratch(config: pytest.Config, worker: dict[str, Any] | None) -> Path:
