@@ -1,4 +1,4 @@
-"""Run each job once: from this session's record, else from the cache, else for real."""
+"""Run each job once: from this grading's record, else from the cache, else for real."""
 
 import fcntl
 import json
