@@ -259,3 +259,13 @@ def test_no_check_can_spoil_a_column_for_another(table):
     for array in (got.numbers("x"), got.numbers("id"), got.values("id")):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 9
+
+
+@pytest.mark.parametrize("title", ["", "Fit of run 3, final\n\n"])
+def test_a_quoted_line_end_does_not_hide_the_delimiter(table, title):
+    got = table(f'{title}id;x;s\n0;0,5;"w\n,z"\n'.encode())
+    assert (got.numbers("x").tolist(), got.strings("s")) == ([0.5], ["w\n,z"])
+
+
+def test_a_titled_header_between_bars_needs_no_rows(table):
+    assert table(b"Results\n|id|x\n").columns == ("id", "x")

@@ -82,12 +82,13 @@ def _splits(layout: Layout) -> bool:
     if layout.delimiter == "|" and not titled:
         return all(len(row.cells) > 1 for row in layout.sample[:1])
     wide = [row for row in layout.sample if row.extent > 1 and holds_data(row)]
-    return len(wide) * 2 > len(layout.sample) or (layout.delimiter == "|" and all(header))
+    named = header[1:] if len(header) > 2 else header  # The first may be pandas' index.
+    return len(wide) * 2 > len(layout.sample) or (layout.delimiter == "|" and all(named))
 
 
 def _merit(layout: Layout) -> tuple[bool, int, float]:
-    """Whether it looks like a table, the rows it explains, and its share of numbers."""
-    fitting = sum(layout.fits(row) and not row.bad_quote for row in layout.sample)
+    """Whether it looks like a table, the lines it explains, and its share of numbers."""
+    fitting = sum(row.height for row in layout.sample if layout.fits(row) and not row.bad_quote)
     cells = [cell for row in layout.sample[:8] for cell in row.cells if cell]
     share = sum(map(is_numeric, cells)) / max(len(cells), 1)
     sound = share == 1 if layout.header is None else not any(map(is_number, layout.header))
