@@ -7,6 +7,7 @@ resident size. Ours is a whole csv_column_match, through pytest_sciscore.testing
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -65,15 +66,15 @@ CONTENDERS = {"sciscore": sciscore, "pandas": on_pandas, "polars": on_polars}
 
 
 def take_turn(name, folder):
-    """In the child: the seconds, CPU seconds and MiB of one comparison."""
+    """In the child: the seconds, user and system CPU seconds, and MiB of one comparison."""
     agree, small = CONTENDERS[name], folder.parent / "small"
     assert agree(small / "right", small / "reference")
-    resident, cpu, start = psutil.Process().memory_info().rss, time.process_time(), time.monotonic()
+    resident, cpu, start = psutil.Process().memory_info().rss, os.times(), time.monotonic()
     assert agree(folder / "right", folder / "reference")
-    seconds, cpu = time.monotonic() - start, time.process_time() - cpu
+    seconds, cpu = time.monotonic() - start, np.subtract(os.times(), cpu)
     mib = (peak_bytes() - resident) / 2**20
     assert not agree(small / "wrong", small / "reference")
-    return seconds, cpu, mib
+    return seconds, cpu[0], cpu[1], mib
 
 
 def peak_bytes():
@@ -104,10 +105,10 @@ def main(rows):
         sizes = [write_tables(Path(name, str(n)), n) for n in (rows // 10, rows, rows * 10)]
         peers = [(peer, sizes[1]) for peer in SPEED_UPS]
         figures = measure([*(("sciscore", folder) for folder in sizes), *peers])
-    print(f"{'':22}{'rows':>12}{'seconds':>9}{'CPU':>7}{'MiB':>7}")
-    for (who, folder), (seconds, cpu, mib) in figures.items():
+    print(f"{'':22}{'rows':>12}{'seconds':>9}{'user':>7}{'system':>7}{'MiB':>7}")
+    for (who, folder), (seconds, user, system, mib) in figures.items():
         label = who if who == "sciscore" else f"datacompy on {who}"
-        print(f"{label:22}{int(folder.name):12,}{seconds:9.3f}{cpu:7.2f}{mib:7.0f}")
+        print(f"{label:22}{int(folder.name):12,}{seconds:9.3f}{user:7.2f}{system:7.2f}{mib:7.0f}")
     print()
     met = []
     for peer, target in SPEED_UPS.items():
@@ -115,7 +116,7 @@ def main(rows):
         what = f"speed over datacompy on {peer}"
         met.append(report(what, ratio, f"at least {target}", ratio >= target))
     for small, large in pairwise(sizes):
-        seconds, _, mib = figures["sciscore", large] / figures["sciscore", small]
+        seconds, mib = figures["sciscore", large][::3] / figures["sciscore", small][::3]
         for cost, ratio in (("time", seconds), ("memory", mib)):
             what = f"{cost}, {int(small.name):,} to {int(large.name):,} rows"
             met.append(report(what, ratio, f"at most {MOST_GROWTH}", ratio <= MOST_GROWTH))

@@ -1,5 +1,7 @@
 """What the plugin itself costs: for each failing leaf, and for a pytest run that ignores it."""
 
+import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -55,12 +57,34 @@ def measure_start(folder, rounds=100):
 
     # pytest reads the list of every file of an installed plugin, even one that is switched off.
     peers = {"not installed": ["without"], "switched off": ["with", "-p", "no:sciscore"]}
-    times = [[start(*args) for args in (["with"], *peers.values())] for _ in range(rounds)]
+    ways, times, shuffled = [["with"], *peers.values()], [], random.Random(0)
+    for _ in range(rounds):
+        # In a fixed order, each would always find the caches as the same other one left them.
+        times.append({i: start(*ways[i]) for i in shuffled.sample(range(3), 3)})
     for column, peer in enumerate(peers, 1):
         extra = statistics.median(row[0] / row[column] for row in times) - 1
         peer_ms = 1000 * statistics.median(row[column] for row in times)
         figures = f"{extra:+.1%} on {peer_ms:.0f} ms, the median of {rounds} rounds"
         show(f"pytest with the plugin unused, against {peer}", figures, "within 2%", extra <= 0.02)
+    if shutil.which("valgrind"):
+        ours, *others = (_instructions(folder, *way) for way in ways)
+        for peer, count in zip(peers, others, strict=True):
+            extra = ours / count - 1
+            show(f"The same in instructions, against {peer}", f"{extra:+.1%}", "2%", extra <= 0.02)
+
+
+def _instructions(folder, site, *args):
+    """Unlike a time, this count is the same from one run to the next."""
+    counter = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null"]
+    done = subprocess.run(
+        [*counter, folder / "venv/bin/python", "-m", "pytest", *args],
+        cwd=folder / "project",
+        env=ENV | {"PYTHONPATH": str(folder / site), "PYTHONHASHSEED": "0"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return int(done.stderr.rpartition("refs:")[2].replace(",", ""))
 
 
 def _write(path, text):
