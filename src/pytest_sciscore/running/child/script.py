@@ -18,7 +18,7 @@ _IMPORTED_ON_USE = {
     "pandas": "pandas.io.formats.csvs pandas.io.formats.string numpy.rec pyarrow.pandas_compat"
 }
 # Levels of recursion that the launcher has used up when the script starts.
-_DEPTH = 4
+_DEPTH = 4 if sys.version_info < (3, 12) else 3  # From 3.12, exec() itself takes none.
 _c_exit = ctypes.PyDLL(None).exit
 
 
