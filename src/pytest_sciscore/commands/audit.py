@@ -3,7 +3,6 @@
 import argparse
 import shutil
 import sys
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import msgspec
@@ -16,8 +15,8 @@ from pytest_sciscore.commands.workbench import add_run_options, open_bench
 from pytest_sciscore.report.safe_text import one_line
 from pytest_sciscore.report.store import check_writable, encode, write_atomically
 from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.task.candidates import Candidate, find_candidates
-from pytest_sciscore.task.errors import in_file, suggest
+from pytest_sciscore.task.candidates import Candidate, find_candidates, is_selected, require_matches
+from pytest_sciscore.task.errors import in_file
 from pytest_sciscore.task.load import load_task
 from pytest_sciscore.task.model import Task
 
@@ -61,14 +60,8 @@ def _candidates(task: Task, solutions: Path | None, patterns: list[str]) -> list
     if solutions and not solutions.is_dir():
         raise in_file(solutions, "there is no such folder. Correct --solutions.")
     found = find_candidates(task, solutions and solutions.absolute())
-    chosen: set[str] = set()
-    for pattern in patterns:
-        names = {one.name for one in found if pattern == one.name or fnmatchcase(one.name, pattern)}
-        if not names:
-            remedy = suggest(pattern, [one.name for one in found])
-            raise UserError(f"--candidate {pattern} matches no candidate. {remedy}")
-        chosen |= names
-    return [one for one in found if one.name in chosen or not patterns]
+    require_matches([one.name for one in found], patterns, "--candidate ")
+    return [one for one in found if is_selected(one.name, patterns)]
 
 
 def _show_progress(step: str) -> None:

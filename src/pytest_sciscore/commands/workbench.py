@@ -2,7 +2,6 @@
 
 import argparse
 import signal
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from pytest_sciscore.rubric.errors import UserError
 from pytest_sciscore.running import DEFAULT_CACHE, RunnerError, remove_tree
 from pytest_sciscore.task.bench import Bench
 from pytest_sciscore.task.model import Task
+from pytest_sciscore.task.staging import make_scratch
 
 # Grading keeps the cache beside the nearest of these.
 _PROJECT_FILES = (DEFAULT_CACHE, "pytest.ini", "pytest.toml", "pyproject.toml")
@@ -33,10 +33,7 @@ def open_bench(
         # CI runners end a job with SIGTERM, which must clean up as Ctrl-C does.
         earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, earlier)
-        try:
-            scratch = Path(tempfile.mkdtemp(prefix="sciscore-")).resolve()
-        except OSError as error:
-            raise UserError(f"no temporary folder could be made: {error}. Set TMPDIR.") from None
+        scratch = make_scratch()
         stack.callback(remove_tree, scratch)
         try:
             runner = ClockStoppingRunner(

@@ -5,14 +5,13 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pytest_sciscore.grading.settings import Settings
 from pytest_sciscore.report.model import Shard
 from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.task.candidates import Candidate, find_candidates
-from pytest_sciscore.task.errors import in_file, shown, suggest
+from pytest_sciscore.task.candidates import Candidate, find_candidates, is_selected, require_matches
+from pytest_sciscore.task.errors import in_file, shown
 from pytest_sciscore.task.load import load_task
 from pytest_sciscore.task.model import Task
 
@@ -37,7 +36,7 @@ class Plan:
     patterns: tuple[str, ...]
 
     def would_select(self, name: str) -> bool:
-        return not self.patterns or any(_matches(name, pattern) for pattern in self.patterns)
+        return is_selected(name, self.patterns)
 
 
 def make_plan(settings: Settings, root: Path) -> Plan:
@@ -47,7 +46,8 @@ def make_plan(settings: Settings, root: Path) -> Plan:
     tasks = _load_tasks(settings)
     found = {task.id: find_candidates(task, settings.solutions) for task in tasks}
     names = [(task, one.name) for task, candidates in found.items() for one in candidates]
-    chosen = _select(names, settings.candidates)
+    require_matches({name for _, name in names}, settings.candidates, "--sciscore-candidate=")
+    chosen = [pair for pair in names if is_selected(pair[1], settings.candidates)]
     shard = None
     if settings.shard:
         index, count = settings.shard
@@ -101,18 +101,3 @@ def _task_folders(path: Path, settings: Settings) -> Iterator[Path]:
                 continue
             if not child.is_symlink() or os.path.isfile(child / "task.toml"):
                 yield from _task_folders(child, settings)
-
-
-def _select(names: list[tuple[str, str]], patterns: tuple[str, ...]) -> list[tuple[str, str]]:
-    chosen = set() if patterns else set(names)
-    for pattern in patterns:
-        matched = [pair for pair in names if _matches(pair[1], pattern)]
-        if not matched:
-            remedy = suggest(pattern, {name for _, name in names})
-            raise UserError(f"--sciscore-candidate={pattern} matches no candidate. {remedy}")
-        chosen.update(matched)
-    return [pair for pair in names if pair in chosen]
-
-
-def _matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)

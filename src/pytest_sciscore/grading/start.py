@@ -4,7 +4,6 @@ import atexit
 import gc
 import os
 import signal
-import tempfile
 import threading
 from collections.abc import Generator
 from functools import partial
@@ -24,6 +23,7 @@ from pytest_sciscore.grading.summary import Summary
 from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.rubric.errors import UserError
 from pytest_sciscore.running import cache_bound, isolation_support, remove_tree
+from pytest_sciscore.task.staging import make_scratch
 
 
 def start_grading(config: pytest.Config) -> None:
@@ -86,10 +86,7 @@ def _scratch(config: pytest.Config, worker: dict[str, Any] | None) -> Path:
     """Workers on the controller's machine share its folder, and so each other's runs."""
     if worker and workers.SCRATCH in worker:
         return Path(os.fsdecode(worker[workers.SCRATCH]))
-    try:
-        scratch = Path(tempfile.mkdtemp(prefix="sciscore-")).resolve()
-    except OSError as error:
-        raise UserError(f"no temporary folder could be made: {error}. Set TMPDIR.") from None
+    scratch = make_scratch()
     config.add_cleanup(partial(remove_tree, scratch))
     return scratch
 

@@ -2,15 +2,18 @@
 
 import hashlib
 import os
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.rubric.errors import UserError
 from pytest_sciscore.running import content_hash
 from pytest_sciscore.task import archives
 from pytest_sciscore.task.decode import join
-from pytest_sciscore.task.errors import in_file
+from pytest_sciscore.task.errors import in_file, suggest
 from pytest_sciscore.task.model import Task, name_of
 
 _LITTER = {"__pycache__", "__MACOSX"}
@@ -61,6 +64,17 @@ def find_candidates(task: Task, solutions: Path | None = None) -> list[Candidate
         sources = (found[based_on], source) if based_on in found else (source,)
         candidates.append(Candidate(name, sources, wanted))
     return candidates
+
+
+def is_selected(name: str, patterns: Sequence[str]) -> bool:
+    """No pattern selects all. A name with brackets also matches itself."""
+    return not patterns or any(name == one or fnmatchcase(name, one) for one in patterns)
+
+
+def require_matches(names: Collection[str], patterns: Sequence[str], option: str) -> None:
+    for pattern in patterns:
+        if not any(is_selected(name, [pattern]) for name in names):
+            raise UserError(f"{option}{pattern} matches no candidate. {suggest(pattern, names)}")
 
 
 def _sources(folder: Path, task: Task) -> dict[str, Path]:

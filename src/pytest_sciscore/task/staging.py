@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from pytest_sciscore.rubric.errors import UserError
 from pytest_sciscore.task.errors import TaskFault
 
 
@@ -36,3 +37,11 @@ def publish(draft: Path, folder: Path) -> None:
         if not folder.is_dir():
             raise
         shutil.rmtree(draft)
+
+
+def make_scratch() -> Path:
+    """A new folder for what one grading or audit stages and runs. The caller removes it."""
+    try:
+        return Path(tempfile.mkdtemp(prefix="sciscore-")).resolve()
+    except OSError as error:
+        raise UserError(f"no temporary folder could be made: {error}. Set TMPDIR.") from None
