@@ -9,8 +9,8 @@ import pytest
 from support import ROOT, grade, run, run_pytest, write
 
 from pytest_sciscore.cli import COMMANDS
+from pytest_sciscore.loading.load import load_task
 from pytest_sciscore.task import schema
-from pytest_sciscore.task.load import load_task
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from measure import ROOT, call, show, time_pytest
 
-from pytest_sciscore.task.candidates import find_candidates
-from pytest_sciscore.task.load import load_task
+from pytest_sciscore.loading.candidates import find_candidates
+from pytest_sciscore.loading.load import load_task
 
 JETS = ROOT / "tasks/jets"
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_sciscore.artifacts import ArtifactError, Table
+    from pytest_sciscore.errors import TaskFault
+    from pytest_sciscore.programs.submission import Submission
     from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
     from pytest_sciscore.rubric.verdict import Verdict
-    from pytest_sciscore.task.api import check
-    from pytest_sciscore.task.errors import TaskFault
-    from pytest_sciscore.task.submission import Submission
+    from pytest_sciscore.task.check import check
 
 __all__ = [
     "ArtifactError",
@@ -29,11 +29,11 @@ _HOMES = {
     "Measurement": "rubric.evidence",
     "Plot": "rubric.evidence",
     "Series": "rubric.evidence",
-    "Submission": "task.submission",
+    "Submission": "programs.submission",
     "Table": "artifacts",
-    "TaskFault": "task.errors",
+    "TaskFault": "errors",
     "Verdict": "rubric.verdict",
-    "check": "task.api",
+    "check": "task.check",
 }
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.errors import UserError
 
 USAGE_ERROR = 4
 
@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.run_command(args)
         sys.stdout.flush()
     except UserError as error:
-        from pytest_sciscore.report.safe_text import printable
+        from pytest_sciscore.wording import printable
 
         print(f"sciscore: {printable(str(error))}", file=sys.stderr)
         return USAGE_ERROR

@@ -4,11 +4,10 @@ Every pytest run loads this, so the rest is imported only under --sciscore.
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import pytest
-
-from pytest_sciscore.solutions_guard import first_among_candidates, is_solutions_of_a_task
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -64,7 +63,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.help:
         return
     if config.option.sciscore or any("task.toml::" in arg for arg in config.args):
-        from pytest_sciscore.grading.start import start_grading
+        from pytest_sciscore.pytest_plugin.start import start_grading
 
         start_grading(config)
         return
@@ -72,3 +71,32 @@ def pytest_configure(config: pytest.Config) -> None:
     for arg in map(str, config.invocation_params.args):
         if arg.startswith("--sciscore-"):
             raise pytest.UsageError(f"{arg.partition('=')[0]} needs --sciscore. Add that flag.")
+
+
+def is_solutions_of_a_task(folder: Path) -> bool:
+    """Whether this is `solutions/<task>` for a task that exists. Any other is left alone."""
+    if folder.parent.name != "solutions":
+        return False
+    project = folder.parent.parent
+    try:
+        holders = [name for name in os.listdir(project) if name != "solutions"]
+    except OSError:
+        return False
+    return any(os.path.isfile(project / name / folder.name / "task.toml") for name in holders)
+
+
+def first_among_candidates(paths: Iterable[Path], solutions: Path | None) -> Path | None:
+    """The first of these paths that lies in a folder of candidates."""
+    for path in paths:
+        for spelling in {Path(os.path.abspath(path)), Path(os.path.realpath(path))}:
+            if any(map(is_solutions_of_a_task, (spelling, *spelling.parents))):
+                return path
+            inside = solutions and spelling.is_relative_to(solutions)
+            if inside and (spelling == solutions or not _holds_a_task(spelling)):
+                return path
+    return None
+
+
+def _holds_a_task(path: Path) -> bool:
+    """With --sciscore-solutions=. the tasks lie beside the candidates."""
+    return path.name == "task.toml" or any(path.glob("task.toml")) or any(path.glob("*/task.toml"))

@@ -9,20 +9,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.errors import Invalid, UserError, suggest
+from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.loading.registry import Registry, import_task_checks
+from pytest_sciscore.programs.bench import Bench
+from pytest_sciscore.programs.evaluate import evaluate
+from pytest_sciscore.programs.solution import Solution
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.running import Runner
-from pytest_sciscore.task.api import Check, as_check
-from pytest_sciscore.task.bench import Bench
-from pytest_sciscore.task.errors import Invalid, suggest
-from pytest_sciscore.task.evaluate import evaluate
-from pytest_sciscore.task.load import load_task
+from pytest_sciscore.task.check import Check, as_check
 from pytest_sciscore.task.model import Task
-from pytest_sciscore.task.registry import Registry, import_task_checks
 from pytest_sciscore.task.schema import LeafSection, TaskFile
-from pytest_sciscore.task.solution import Solution
-from pytest_sciscore.task.submission import Submission
 
 __all__ = ["load_checks", "run_check"]
 

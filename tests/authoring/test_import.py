@@ -6,7 +6,7 @@ import re
 import pytest
 from support import ROOT, grade, sciscore, write
 
-from pytest_sciscore.task.load import load_task
+from pytest_sciscore.loading.load import load_task
 
 PUBLISHED = ROOT.parent / "shared" / "data" / "rubrics"
 ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="the published rubrics are not here"))

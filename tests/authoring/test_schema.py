@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, sciscore, write
 
 import pytest_sciscore.checks
-from pytest_sciscore.task.registry import Registry
+from pytest_sciscore.loading.registry import Registry
 
 SHIPPED = json.loads((files("pytest_sciscore") / "task.schema.json").read_text("utf-8"))
 TASK_FILES = sorted([*ROOT.glob("tasks/*/task.toml"), *(ROOT / "src").rglob("task.toml*")])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import constants
 
-from pytest_sciscore.checks.compare import Comparison
-from pytest_sciscore.checks.diagnosis import diagnose
+from pytest_sciscore.comparing.compare import Comparison
+from pytest_sciscore.comparing.diagnosis import diagnose
 
 X = np.random.default_rng(0).lognormal(3, 1, 50)
 Y = np.random.default_rng(1).lognormal(3, 1, 50)

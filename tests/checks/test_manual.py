@@ -7,7 +7,7 @@ import pytest
 from support import ROOT, grade, write
 
 from pytest_sciscore import checks
-from pytest_sciscore.task.api import as_check
+from pytest_sciscore.task.check import as_check
 
 PAGE = (ROOT / "docs/checks.md").read_text("utf-8")
 EXAMPLES = "\n".join(re.findall(r"^```toml\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE))

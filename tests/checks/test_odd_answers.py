@@ -12,7 +12,7 @@ from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.checks.agreement import Agreement
 from pytest_sciscore.checks.hardcoding.quantities import read_quantities
 from pytest_sciscore.checks.hardcoding.response import Change, objection
-from pytest_sciscore.task.files import Layers
+from pytest_sciscore.programs.files import Layers
 
 TRIALS = 15
 NUMBERS = ["0", "-0.0", "1", "2", "2.5", "1e308", "-1e308", "5e-324", "1e999", "NaN", "9" * 300]

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from pytest_sciscore.checks import same_distribution, within_errors
-from pytest_sciscore.task.errors import TaskFault
+from pytest_sciscore.errors import TaskFault
 
 NORMAL = {"distribution": "norm", "loc": 1, "scale": 2}
 

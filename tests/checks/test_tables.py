@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pytest_sciscore.checks.join import MANY_ROWS
-from pytest_sciscore.task.errors import TaskFault
+from pytest_sciscore.comparing.join import MANY_ROWS
+from pytest_sciscore.errors import TaskFault
 
 TRUTH = "id,x,n\n1,147.361,3\n2,0.25,0\n3,1500.5,7\n"
 FRAME = pd.DataFrame({"id": [1, 2, 3], "x": [147.361, 0.25, 1500.5], "n": [3, 0, 7]})

@@ -7,7 +7,7 @@ import os
 import numpy as np
 import pytest
 
-from pytest_sciscore.task.errors import TaskFault
+from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.testing import run_check
 
 FIT = {"fit": {"peaks": [{"mass": 91.2}, {"mass": 125.1}], "ok": True}, "r0.74": {"e": -1.137}}

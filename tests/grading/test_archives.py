@@ -8,7 +8,7 @@ import pytest
 from grading.project import TASK, project, script
 from support import grade
 
-from pytest_sciscore.task import archives
+from pytest_sciscore.loading import archives
 
 GOOD = script().encode()
 LITTER = {"__MACOSX/work/._solution.py": b"\0", "work/.DS_Store": b"\0", "._work": b"\0"}

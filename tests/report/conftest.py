@@ -2,7 +2,7 @@ import pytest
 from report.course import graded_course
 
 from pytest_sciscore.cli import main
-from pytest_sciscore.report.store import save_results
+from pytest_sciscore.results.store import save_results
 
 
 @pytest.fixture(scope="session")

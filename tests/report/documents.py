@@ -2,8 +2,8 @@
 
 import uuid
 
-from pytest_sciscore.report.model import CandidateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.report.terminal import render
+from pytest_sciscore.results.model import CandidateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.rubric.tree import Node
 

@@ -9,8 +9,8 @@ from report.documents import MINIMAL, candidate, document, task
 from support import sciscore
 
 from pytest_sciscore.report.formats import FORMATS
-from pytest_sciscore.report.model import Results
-from pytest_sciscore.report.store import load_results
+from pytest_sciscore.results.model import Results
+from pytest_sciscore.results.store import load_results
 
 # Written by version 0.1.0 from the project in course.py. Never regenerate or edit it.
 SCHEMA_1 = Path(__file__).with_name("results-schema-1.json")

@@ -5,7 +5,7 @@ from report.course import solution
 from report.documents import RUBRIC, candidate, crowd, document, task
 from support import run_pytest, sciscore, write
 
-from pytest_sciscore.report.model import Erratum, Ranking, Results, Review, RunResult
+from pytest_sciscore.results.model import Erratum, Ranking, Results, Review, RunResult
 from pytest_sciscore.rubric.tree import Node
 
 

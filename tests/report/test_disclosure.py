@@ -8,7 +8,7 @@ from report.course import HIDDEN, ODD_NAME, REFERENCE, SOLUTIONS
 from report.documents import candidate, document
 
 from pytest_sciscore.report.exports.feedback import feedback, file_names
-from pytest_sciscore.report.store import load_results
+from pytest_sciscore.results.store import load_results
 from pytest_sciscore.rubric.tree import Node
 
 FOR_CANDIDATES = ("feedback", "gradescope", "harbor")

@@ -7,8 +7,8 @@ from report.documents import candidate, document, task, terminal
 from scipy import stats
 
 from pytest_sciscore.report import statistics
-from pytest_sciscore.report.model import Attempt, Results, Shard
-from pytest_sciscore.report.store import load_results
+from pytest_sciscore.results.model import Attempt, Results, Shard
+from pytest_sciscore.results.store import load_results
 from pytest_sciscore.rubric.scoring import Interval
 
 ZERO = {"frequency": 0, "curve": 0, "reruns": 0}

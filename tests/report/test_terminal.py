@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from report.course import ODD_TEXT
 from report.documents import candidate, crowd, document, terminal
 
-from pytest_sciscore.report.model import Attempt, Ranking, Results, RunResult
-from pytest_sciscore.report.safe_text import columns
-from pytest_sciscore.report.store import load_results
-from pytest_sciscore.report.wording import points_text, score_text
+from pytest_sciscore.results.model import Attempt, Ranking, Results, RunResult
+from pytest_sciscore.results.store import load_results
+from pytest_sciscore.wording import columns, points_text, score_text
 
 
 def test_one_candidate_gets_the_tree_and_the_reasons():

@@ -7,7 +7,8 @@ import pytest
 from running.lab import ANSWER, make_venv, needs_isolation, project
 from support import grade, write
 
-from pytest_sciscore.running import RunnerError, access, kernel
+from pytest_sciscore.running import RunnerError
+from pytest_sciscore.running.sandbox import access, kernel
 
 pytestmark = needs_isolation
 

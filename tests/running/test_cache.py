@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from running.lab import ANSWER, make_venv, needs_isolation, project
 from support import PYTEST, environment, grade, sciscore, wait_until
 
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.errors import UserError
 from pytest_sciscore.running import Limits, clear_cache, setting
 from pytest_sciscore.running.cache import SIZE_VARIABLE
-from pytest_sciscore.running.kernel import SIMULATE
+from pytest_sciscore.running.sandbox.kernel import SIMULATE
 
 WRITER = "print('said'); open('out', 'w').write('written')"
 

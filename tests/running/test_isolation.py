@@ -11,7 +11,7 @@ from running import probes
 from running.lab import ANSWER, account, needs_isolation, project
 from support import grade
 
-from pytest_sciscore.running.kernel import SIMULATE
+from pytest_sciscore.running.sandbox.kernel import SIMULATE
 
 pytestmark = needs_isolation
 

@@ -9,9 +9,9 @@ from running.lab import ANSWER, needs_isolation, needs_linux, project
 from support import grade
 
 from pytest_sciscore.running import RunnerError, execution
-from pytest_sciscore.running.broker import Broker
-from pytest_sciscore.running.kernel import SIMULATE
 from pytest_sciscore.running.meter import Meter
+from pytest_sciscore.running.sandbox.broker import Broker
+from pytest_sciscore.running.sandbox.kernel import SIMULATE
 
 pytestmark = needs_linux
 

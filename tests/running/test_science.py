@@ -6,7 +6,7 @@ import textwrap
 import pytest
 from running.lab import ANSWER, account, needs_isolation, project
 
-from pytest_sciscore.running.kernel import SIMULATE
+from pytest_sciscore.running.sandbox.kernel import SIMULATE
 
 pytestmark = needs_isolation
 

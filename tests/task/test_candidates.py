@@ -8,8 +8,8 @@ import pytest
 from support import write
 
 from pytest_sciscore.cli import main
-from pytest_sciscore.task.candidates import find_candidates
-from pytest_sciscore.task.load import load_task
+from pytest_sciscore.loading.candidates import find_candidates
+from pytest_sciscore.loading.load import load_task
 
 
 def unpacked(root, toml=""):

@@ -4,8 +4,8 @@ import json
 import pytest
 from support import ROOT, write
 
-from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.task.load import load_task
+from pytest_sciscore.errors import UserError
+from pytest_sciscore.loading.load import load_task
 
 RUBRICS = ROOT.parent / "shared" / "data" / "rubrics"
 published = pytest.mark.skipif(not RUBRICS.is_dir(), reason="the published rubrics are not here")

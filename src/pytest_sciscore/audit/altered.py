@@ -15,9 +15,9 @@ from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.documents import Document, Form
 from pytest_sciscore.audit.mutants import Mutant
 from pytest_sciscore.audit.reads import WatchedFile, WatchedMemory, Watcher
-from pytest_sciscore.task.bench import Conditions
-from pytest_sciscore.task.files import Layers
-from pytest_sciscore.task.solution import Run, Solution
+from pytest_sciscore.programs.bench import Conditions
+from pytest_sciscore.programs.files import Layers
+from pytest_sciscore.programs.solution import Run, Solution
 
 
 class Workshop:

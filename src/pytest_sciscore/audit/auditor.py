@@ -18,10 +18,10 @@ from pytest_sciscore.audit.model import KINDS, Audit, Finding, LeafAudit
 from pytest_sciscore.audit.subjects import Subject, gather
 from pytest_sciscore.audit.sweep import Sweep
 from pytest_sciscore.audit.vacuity import Vacuity, vacuous_literal
+from pytest_sciscore.errors import in_file, suggest
+from pytest_sciscore.loading.candidates import Candidate
+from pytest_sciscore.programs.bench import Bench
 from pytest_sciscore.rubric.scoring import Scorer
-from pytest_sciscore.task.bench import Bench
-from pytest_sciscore.task.candidates import Candidate
-from pytest_sciscore.task.errors import in_file, suggest
 from pytest_sciscore.task.model import Task
 
 # Whose files to mutate, best first. A wrong solution that passes a leaf says little about it.

@@ -9,7 +9,7 @@ from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.model import Headroom
 from pytest_sciscore.audit.subjects import Subject
 from pytest_sciscore.audit.sweep import Sweep
-from pytest_sciscore.report.model import LeafResult
+from pytest_sciscore.results.model import LeafResult
 from pytest_sciscore.rubric.evidence import Measurement, finite_or_none
 
 # A known mistake that moves a measurement by this share of its tolerance bears on the leaf.

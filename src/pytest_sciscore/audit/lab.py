@@ -13,9 +13,9 @@ from pytest_sciscore.audit.documents import Document, Form, Values
 from pytest_sciscore.audit.mutants import Mutant
 from pytest_sciscore.audit.reads import Reads, Watcher
 from pytest_sciscore.audit.subjects import Subject, grade
-from pytest_sciscore.report.model import LeafResult
-from pytest_sciscore.task.bench import Bench
-from pytest_sciscore.task.solution import Solution
+from pytest_sciscore.programs.bench import Bench
+from pytest_sciscore.programs.solution import Solution
+from pytest_sciscore.results.model import LeafResult
 
 _SLOW_SECONDS = 0.5
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.subjects import Subject, gist
+from pytest_sciscore.programs.bench import Bench, Conditions
+from pytest_sciscore.programs.solution import Solution
 from pytest_sciscore.running import content_hash
-from pytest_sciscore.task.bench import Bench, Conditions
-from pytest_sciscore.task.solution import Solution
 
 # Outputs that vary may pass a rerun by luck. They get more, if all take this many CPU seconds.
 _MOST_REPEATS = 8

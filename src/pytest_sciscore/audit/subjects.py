@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.grading.engine import grade_leaf
-from pytest_sciscore.grading.judge import DEFAULT_CHECK_SECONDS
-from pytest_sciscore.report.model import LeafResult
-from pytest_sciscore.task.bench import Bench, Conditions
-from pytest_sciscore.task.candidates import Candidate
+from pytest_sciscore.engine.judge import DEFAULT_CHECK_SECONDS
+from pytest_sciscore.engine.leaves import grade_leaf
+from pytest_sciscore.loading.candidates import Candidate
+from pytest_sciscore.programs.bench import Bench, Conditions
+from pytest_sciscore.programs.solution import Solution
+from pytest_sciscore.results.model import LeafResult
 from pytest_sciscore.task.model import Leaf
 from pytest_sciscore.task.schema import ExpectSection
-from pytest_sciscore.task.solution import Solution
 
 Role = Literal["reference", "honest", "wrong", "mistake", "unknown", "nothing"]
 

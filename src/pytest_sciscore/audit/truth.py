@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.subjects import Subject, gist
-from pytest_sciscore.checks.common import some
-from pytest_sciscore.report.build import candidate_result
-from pytest_sciscore.report.consensus import find_agreements
-from pytest_sciscore.report.model import CandidateResult, LeafResult
+from pytest_sciscore.comparing.common import some
+from pytest_sciscore.results.build import candidate_result
+from pytest_sciscore.results.consensus import find_agreements
+from pytest_sciscore.results.model import CandidateResult, LeafResult
 from pytest_sciscore.task.model import Task
 
 

@@ -17,7 +17,7 @@ from pytest_sciscore.audit.lab import Lab
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.mutants import Mutant
 from pytest_sciscore.audit.subjects import Subject
-from pytest_sciscore.report.model import LeafResult
+from pytest_sciscore.results.model import LeafResult
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.tolerance import describe_tolerance, is_number, matches
 from pytest_sciscore.task.model import Leaf

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
-from pytest_sciscore.checks.cells import cells
-from pytest_sciscore.checks.common import NUMBER, clipped, counted, some
-from pytest_sciscore.checks.compare import Comparison, as_array, has_huge_ints, is_real
 from pytest_sciscore.checks.documents import Pairs
 from pytest_sciscore.checks.filenames import array_names, kind_of
-from pytest_sciscore.checks.keys import ranks
-from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.places import position
+from pytest_sciscore.comparing.cells import cells
+from pytest_sciscore.comparing.common import NUMBER, clipped, counted, some
+from pytest_sciscore.comparing.compare import Comparison, as_array, has_huge_ints, is_real
+from pytest_sciscore.comparing.keys import ranks
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.programs.submission import Files
 from pytest_sciscore.rubric.verdict import show
-from pytest_sciscore.task.submission import Files
 
 # What rounding leaves in a value that should be zero, relative to the values around it.
 _NOISE = 1e-13

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.common import Name, fail, titled
-from pytest_sciscore.checks.compare import Comparison
-from pytest_sciscore.checks.diagnosis import diagnose
-from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
 from pytest_sciscore.checks.places import from_lists, position, read_array, read_truth
+from pytest_sciscore.comparing.common import Name, fail, titled
+from pytest_sciscore.comparing.compare import Comparison
+from pytest_sciscore.comparing.diagnosis import diagnose
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 
 def _is_regular(args: dict[str, Any]) -> None:

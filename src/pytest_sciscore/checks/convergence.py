@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from pytest_sciscore.checks.common import Name, fail, titled
-from pytest_sciscore.checks.lazy import np
 from pytest_sciscore.checks.places import one_place, read_reals, require_finite
+from pytest_sciscore.comparing.common import Name, fail, titled
+from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 # Steps must span this factor, for a slope to mean anything.
 _MIN_SPAN = 2.0

@@ -8,9 +8,6 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from pytest_sciscore.checks.common import Name, counted, fail, titled
-from pytest_sciscore.checks.compare import spread
-from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.places import (
     one_place,
     read_reals,
@@ -19,11 +16,14 @@ from pytest_sciscore.checks.places import (
     require_size,
 )
 from pytest_sciscore.checks.statistics import MIN_SAMPLE
+from pytest_sciscore.comparing.common import Name, counted, fail, titled
+from pytest_sciscore.comparing.compare import spread
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 
 def _distribution_exists(args: dict[str, Any]) -> None:

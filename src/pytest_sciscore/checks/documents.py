@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.common import clipped, some
+from pytest_sciscore.comparing.common import clipped, some
+from pytest_sciscore.programs.submission import Files
 from pytest_sciscore.rubric.verdict import show
-from pytest_sciscore.task.submission import Files
 
 _INDEX = re.compile(r"\[(-?[0-9]{1,18}|\*)\]|(-?[0-9]{1,18}|\*)(?=$|[.\[])")
 _ABSENT = object()

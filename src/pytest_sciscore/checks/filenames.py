@@ -6,7 +6,7 @@ import io
 import struct
 from collections.abc import Iterable
 
-from pytest_sciscore.task.submission import Files
+from pytest_sciscore.programs.submission import Files
 
 _KINDS = {
     "table": (".csv", ".tsv", ".tab", ".parquet", ".pq"),

@@ -1,10 +1,10 @@
 """Checks that a file is there."""
 
-from pytest_sciscore.checks.common import Count, Name, counted, fail, some
 from pytest_sciscore.checks.filenames import files_matching
+from pytest_sciscore.comparing.common import Count, Name, counted, fail, some
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 
 @check

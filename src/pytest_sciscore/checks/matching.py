@@ -7,17 +7,17 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.threads import threaded_map
-from pytest_sciscore.checks.cells import as_wanted, cells, key_of, meanings, told_apart_by_case
-from pytest_sciscore.checks.common import counted, some, titled
-from pytest_sciscore.checks.compare import Comparison, is_real
-from pytest_sciscore.checks.diagnosis import diagnose
-from pytest_sciscore.checks.join import MANY_ROWS, Join, join, require_unambiguous
-from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
+from pytest_sciscore.comparing.cells import as_wanted, cells, key_of, meanings, told_apart_by_case
+from pytest_sciscore.comparing.common import counted, some, titled
+from pytest_sciscore.comparing.compare import Comparison, is_real
+from pytest_sciscore.comparing.diagnosis import diagnose
+from pytest_sciscore.comparing.join import MANY_ROWS, Join, join, require_unambiguous
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Plot
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
 
 # Columns that one wrong column is compared with, in search of a swap.
 _MAX_OTHERS = 32

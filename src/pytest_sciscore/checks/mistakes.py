@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.compare import Comparison, spread
-from pytest_sciscore.checks.diagnosis import LEFT_OVER, SAMPLE
-from pytest_sciscore.checks.lazy import Array
+from pytest_sciscore.comparing.compare import Comparison, spread
+from pytest_sciscore.comparing.diagnosis import LEFT_OVER, SAMPLE
+from pytest_sciscore.comparing.lazy import Array
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.running import RunnerError
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
 
 
 def reproduces(compared: Comparison, got: Array, other: Array) -> bool:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.common import counted, titled
 from pytest_sciscore.checks.documents import describe, flattened, read_json
 from pytest_sciscore.checks.filenames import array_names, kind_of
-from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Files, Submission
+from pytest_sciscore.comparing.common import counted, titled
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Files, Submission
 
 
 def read_array(

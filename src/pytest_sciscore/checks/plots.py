@@ -9,13 +9,13 @@ import zlib
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.common import Name, clipped, fail
-from pytest_sciscore.checks.compare import spread
 from pytest_sciscore.checks.filenames import files_matching
-from pytest_sciscore.checks.lazy import np
+from pytest_sciscore.comparing.common import Name, clipped, fail
+from pytest_sciscore.comparing.compare import spread
+from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 MAX_PIXELS = 50_000_000
 MAX_VECTOR_BYTES = 64 * 2**20

@@ -5,9 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pytest_sciscore.checks.common import Name, fail, titled
-from pytest_sciscore.checks.compare import Comparison
-from pytest_sciscore.checks.lazy import np
 from pytest_sciscore.checks.places import (
     one_place,
     position,
@@ -15,10 +12,13 @@ from pytest_sciscore.checks.places import (
     read_reals,
     require_finite,
 )
+from pytest_sciscore.comparing.common import Name, fail, titled
+from pytest_sciscore.comparing.compare import Comparison
+from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.verdict import Verdict, show
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 
 @check(validate=one_place)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.checks.agreement import Agreement, NotData
-from pytest_sciscore.checks.common import Names, clipped, fail, listed, some
 from pytest_sciscore.checks.filenames import kind_of, outputs_among
+from pytest_sciscore.comparing.common import Names, clipped, fail, listed, some
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Files, Run, Submission
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Files, Run, Submission
+from pytest_sciscore.task.check import check
 
 
 @check(needs_run=True)

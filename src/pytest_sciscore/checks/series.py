@@ -6,16 +6,16 @@ import math
 from typing import Any, Literal
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.cells import key_of, require_filled
-from pytest_sciscore.checks.common import Name, Names, fail, listed, titled
-from pytest_sciscore.checks.compare import Comparison
-from pytest_sciscore.checks.keys import ranks
-from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.places import one_place, position, read_reals, require_finite
+from pytest_sciscore.comparing.cells import key_of, require_filled
+from pytest_sciscore.comparing.common import Name, Names, fail, listed, titled
+from pytest_sciscore.comparing.compare import Comparison
+from pytest_sciscore.comparing.keys import ranks
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.verdict import Verdict, show
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 
 def _groups_need_a_table(args: dict[str, Any]) -> None:

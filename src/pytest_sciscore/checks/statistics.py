@@ -8,11 +8,6 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.cells import key_of
-from pytest_sciscore.checks.common import Name, Names, counted, fail, listed, some, titled
-from pytest_sciscore.checks.join import join, require_unambiguous
-from pytest_sciscore.checks.keys import ranks
-from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.places import (
     one_place,
     position,
@@ -21,11 +16,16 @@ from pytest_sciscore.checks.places import (
     require_finite,
     require_size,
 )
+from pytest_sciscore.comparing.cells import key_of
+from pytest_sciscore.comparing.common import Name, Names, counted, fail, listed, some, titled
+from pytest_sciscore.comparing.join import join, require_unambiguous
+from pytest_sciscore.comparing.keys import ranks
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Files, Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.verdict import Verdict, show
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Files, Submission
+from pytest_sciscore.task.check import check
 
 Positive = Annotated[float, Meta(gt=0, le=1e308)]
 MIN_SAMPLE = 20

@@ -7,18 +7,27 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.names import fold_name
-from pytest_sciscore.checks.cells import key_of, meanings, require_filled, told_apart_by_case
-from pytest_sciscore.checks.common import Count, Name, NameList, Names, counted, fail, listed, some
-from pytest_sciscore.checks.keys import ranks
-from pytest_sciscore.checks.lazy import Array, np
 from pytest_sciscore.checks.matching import Matching
 from pytest_sciscore.checks.mistakes import known_mistakes
 from pytest_sciscore.checks.places import truth_file
+from pytest_sciscore.comparing.cells import key_of, meanings, require_filled, told_apart_by_case
+from pytest_sciscore.comparing.common import (
+    Count,
+    Name,
+    NameList,
+    Names,
+    counted,
+    fail,
+    listed,
+    some,
+)
+from pytest_sciscore.comparing.keys import ranks
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.tolerance import describe_tolerance
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 
 @check(truth="columns")

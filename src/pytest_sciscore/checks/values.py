@@ -7,17 +7,17 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from pytest_sciscore.checks.common import Name, titled
-from pytest_sciscore.checks.compare import Comparison, as_array, same
-from pytest_sciscore.checks.diagnosis import diagnose
 from pytest_sciscore.checks.documents import Pairs, describe, read_json
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
 from pytest_sciscore.checks.places import reading_truth
+from pytest_sciscore.comparing.common import Name, titled
+from pytest_sciscore.comparing.compare import Comparison, as_array, same
+from pytest_sciscore.comparing.diagnosis import diagnose
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.tolerance import describe_tolerance, is_number
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 
 class Tier(Struct, frozen=True, forbid_unknown_fields=True):

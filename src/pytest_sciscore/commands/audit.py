@@ -12,13 +12,17 @@ from pytest_sciscore.audit.model import Audit
 from pytest_sciscore.audit.terminal import render
 from pytest_sciscore.commands.scaffold import say
 from pytest_sciscore.commands.workbench import add_run_options, open_bench
-from pytest_sciscore.report.safe_text import one_line
-from pytest_sciscore.report.store import check_writable, encode, write_atomically
-from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.task.candidates import Candidate, find_candidates, is_selected, require_matches
-from pytest_sciscore.task.errors import in_file
-from pytest_sciscore.task.load import load_task
+from pytest_sciscore.errors import UserError, in_file
+from pytest_sciscore.loading.candidates import (
+    Candidate,
+    find_candidates,
+    is_selected,
+    require_matches,
+)
+from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.results.store import check_writable, encode, write_atomically
 from pytest_sciscore.task.model import Task
+from pytest_sciscore.wording import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from pytest_sciscore.task.api import Check
-from pytest_sciscore.task.load import load_task
-from pytest_sciscore.task.registry import Registry
+from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.loading.registry import Registry
+from pytest_sciscore.task.check import Check
 
 _ARGUMENT = re.compile(r"^(\w+(?:, \w+)*): (.*(?:\n +.*)*)\n?", re.MULTILINE)
 

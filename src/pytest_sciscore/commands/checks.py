@@ -9,10 +9,9 @@ from typing import Any
 
 from pytest_sciscore.commands.catalogue import describe, find_checks, schema_of
 from pytest_sciscore.commands.scaffold import say
-from pytest_sciscore.report.safe_text import wrap
-from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.task.api import Check
-from pytest_sciscore.task.errors import suggest
+from pytest_sciscore.errors import UserError, suggest
+from pytest_sciscore.task.check import Check
+from pytest_sciscore.wording import wrap
 
 _TOML_TYPES = {"array": "list", "object": "table"}
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from pytest_sciscore.report.wording import count
+from pytest_sciscore.errors import shown
 from pytest_sciscore.running import DEFAULT_CACHE, clear_cache
-from pytest_sciscore.task.errors import shown
+from pytest_sciscore.wording import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

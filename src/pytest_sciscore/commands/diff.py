@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from pytest_sciscore.report.store import load_results
 from pytest_sciscore.report.terminal.changes import render_diff
 from pytest_sciscore.report.terminal.console import show, standard_screen
+from pytest_sciscore.results.store import load_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,12 +10,12 @@ from pathlib import Path
 from pytest_sciscore.artifacts import parse_json
 from pytest_sciscore.artifacts.limits import MIB
 from pytest_sciscore.commands.scaffold import create, say, word
-from pytest_sciscore.report.safe_text import clip, one_line, wrap
+from pytest_sciscore.errors import in_file, shown
+from pytest_sciscore.loading.rubric_json import read_rubric
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.task.decode import read_file
-from pytest_sciscore.task.errors import in_file, shown
-from pytest_sciscore.task.rubric_json import read_rubric
+from pytest_sciscore.wording import clip, one_line, wrap
 
 _HEAD = """\
 # rubric.json supplies the tree, the weights and the text. This file binds checks to its leaves.

@@ -6,10 +6,9 @@ Exits with 1 if a gate was missed, 2 if a shard was interrupted and 3 after a gr
 import argparse
 from pathlib import Path
 
-from pytest_sciscore.report.merge import merge
-from pytest_sciscore.report.safe_text import printable
-from pytest_sciscore.report.store import load_results, save_results
-from pytest_sciscore.report.wording import count
+from pytest_sciscore.results.merge import merge
+from pytest_sciscore.results.store import load_results, save_results
+from pytest_sciscore.wording import count, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from pytest_sciscore.commands.scaffold import create, say, word
-from pytest_sciscore.task.errors import in_file, shown
+from pytest_sciscore.errors import in_file, shown
 
 # Each file ends in .in, so that no tool takes it for a part of this package.
 _TEMPLATE = Path(__file__).with_name("template")

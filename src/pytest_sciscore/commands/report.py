@@ -5,16 +5,15 @@ import os
 import sys
 from pathlib import Path
 
+from pytest_sciscore.errors import UserError
 from pytest_sciscore.report.exports.feedback import feedback, file_names
 from pytest_sciscore.report.exports.platforms import NotFinalError
 from pytest_sciscore.report.formats import FORMATS, narrow, render_as
-from pytest_sciscore.report.model import Results
-from pytest_sciscore.report.safe_text import one_line
-from pytest_sciscore.report.store import load_results, write_atomically
 from pytest_sciscore.report.terminal import render_on
 from pytest_sciscore.report.terminal.console import show, standard_screen
-from pytest_sciscore.report.wording import count
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.results.model import Results
+from pytest_sciscore.results.store import load_results, write_atomically
+from pytest_sciscore.wording import count, one_line
 
 NOT_FINAL = 3
 _SUFFIXES = {".html": "html", ".htm": "html", ".csv": "csv", ".md": "markdown", ".txt": "text"}

@@ -8,14 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_sciscore.artifacts import ArtifactError, decode_text, parse_toml
-from pytest_sciscore.report.safe_text import printable
-from pytest_sciscore.report.store import write_atomically
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.errors import UserError, in_file, shown, suggest
+from pytest_sciscore.loading.candidates import find_candidates
+from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.results.store import write_atomically
 from pytest_sciscore.task import reviews
-from pytest_sciscore.task.candidates import find_candidates
 from pytest_sciscore.task.decode import read_file
-from pytest_sciscore.task.errors import in_file, shown, suggest
-from pytest_sciscore.task.load import load_task
+from pytest_sciscore.wording import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

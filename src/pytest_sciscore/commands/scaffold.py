@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from pytest_sciscore.report.safe_text import printable
-from pytest_sciscore.task.errors import in_file, shown
+from pytest_sciscore.errors import in_file, shown
+from pytest_sciscore.wording import printable
 
 
 def create(files: Mapping[Path, bytes | Path]) -> None:

@@ -10,7 +10,7 @@ import msgspec
 from pytest_sciscore.audit.model import KINDS
 from pytest_sciscore.commands.catalogue import describe, find_checks, schema_of, tidy
 from pytest_sciscore.commands.scaffold import create
-from pytest_sciscore.task.api import Check
+from pytest_sciscore.task.check import Check
 from pytest_sciscore.task.schema import TaskFile
 
 

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from pytest_sciscore.commands.scaffold import create, say, word
 from pytest_sciscore.commands.workbench import add_run_options, open_bench
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.errors import TaskFault, UserError, in_file, shown
+from pytest_sciscore.loading.candidates import find_candidates
+from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.programs.bench import Conditions
 from pytest_sciscore.running import RunnerError, is_output
 from pytest_sciscore.running.files import TooLarge, walk
-from pytest_sciscore.task.bench import Conditions
-from pytest_sciscore.task.candidates import find_candidates
-from pytest_sciscore.task.errors import TaskFault, in_file, shown
-from pytest_sciscore.task.load import load_task
 from pytest_sciscore.task.model import Task
 
 _MOST_FILES = 100_000

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from pytest_sciscore.grading.judge_process import ClockStoppingRunner
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.engine.judge_process import ClockStoppingRunner
+from pytest_sciscore.errors import UserError
+from pytest_sciscore.programs.bench import Bench
+from pytest_sciscore.programs.staging import make_scratch
 from pytest_sciscore.running import DEFAULT_CACHE, RunnerError, remove_tree
-from pytest_sciscore.task.bench import Bench
 from pytest_sciscore.task.model import Task
-from pytest_sciscore.task.staging import make_scratch
 
 # Grading keeps the cache beside the nearest of these.
 _PROJECT_FILES = (DEFAULT_CACHE, "pytest.ini", "pytest.toml", "pyproject.toml")

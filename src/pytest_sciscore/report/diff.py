@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pytest_sciscore.report.model import CandidateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.report.standings import Standing, standings
-from pytest_sciscore.report.wording import value_text
+from pytest_sciscore.results.model import CandidateResult, LeafResult, Results, TaskResult
+from pytest_sciscore.wording import value_text
 
 
 class LeafMove(NamedTuple):

@@ -5,17 +5,16 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
+from pytest_sciscore.errors import UserError, suggest
 from pytest_sciscore.report.exports.feedback import feedback
 from pytest_sciscore.report.exports.gradebook import gradebook
 from pytest_sciscore.report.exports.markdown import markdown
 from pytest_sciscore.report.exports.paperbench import paperbench
 from pytest_sciscore.report.exports.platforms import gradescope, harbor
-from pytest_sciscore.report.model import CandidateResult, Results, TaskResult
 from pytest_sciscore.report.terminal import render
 from pytest_sciscore.report.terminal.console import as_text
-from pytest_sciscore.report.wording import count, some
-from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.task.errors import suggest
+from pytest_sciscore.results.model import CandidateResult, Results, TaskResult
+from pytest_sciscore.wording import count, some
 
 _OF_ONE_CANDIDATE: dict[str, Callable[[TaskResult, CandidateResult], object]] = {
     "paperbench": paperbench,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pytest_sciscore.report.model import LeafResult
+from pytest_sciscore.results.model import LeafResult
 
 
 class Mark(NamedTuple):

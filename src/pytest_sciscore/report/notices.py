@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from pytest_sciscore.report.model import Results, Review, TaskResult
-from pytest_sciscore.report.wording import count, score_text, some
+from pytest_sciscore.results.model import Results, Review, TaskResult
+from pytest_sciscore.wording import count, score_text, some
 
 
 class Notice(NamedTuple):

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_sciscore.report.model import CandidateResult, LeafResult, TaskResult
-from pytest_sciscore.report.wording import points_text
+from pytest_sciscore.results.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.rubric.tree import Node
+from pytest_sciscore.wording import points_text
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from pytest_sciscore.report.marks import outcome
-from pytest_sciscore.report.model import LeafResult, TaskResult
 from pytest_sciscore.report.notices import review_text
 from pytest_sciscore.report.outline import summed
-from pytest_sciscore.report.wording import points_text
+from pytest_sciscore.results.model import LeafResult, TaskResult
+from pytest_sciscore.wording import points_text
 
 Kind = Literal["error", "surprise", "failure", "expected"]
 

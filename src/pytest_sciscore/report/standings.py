@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_sciscore.report.model import CandidateResult, Ranking, TaskResult
 from pytest_sciscore.report.outline import rubric_of, strict_success
-from pytest_sciscore.report.wording import (
+from pytest_sciscore.results.model import CandidateResult, Ranking, TaskResult
+from pytest_sciscore.wording import (
     YES_NO,
     digits_for,
     score_text,

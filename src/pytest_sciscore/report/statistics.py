@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
-from pytest_sciscore.report.model import CandidateResult, Results, TaskResult
 from pytest_sciscore.report.outline import is_final, rubric_of
-from pytest_sciscore.report.wording import score_text, some
+from pytest_sciscore.results.model import CandidateResult, Results, TaskResult
 from pytest_sciscore.rubric.scoring import Interval
+from pytest_sciscore.wording import score_text, some
 
 CONFIDENCE = 0.95
 KS = (2, 3, 5, 10, 20, 50, 100)

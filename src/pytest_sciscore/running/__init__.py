@@ -4,8 +4,8 @@ from pytest_sciscore.running.cache import DEFAULT_CACHE, cache_bound, clear_cach
 from pytest_sciscore.running.files import is_output, remove_tree
 from pytest_sciscore.running.hashing import content_hash
 from pytest_sciscore.running.job import IsolationMode, Job, Limits, Outcome, RunnerError
-from pytest_sciscore.running.kernel import isolation_support
 from pytest_sciscore.running.runner import Runner
+from pytest_sciscore.running.sandbox.kernel import isolation_support
 
 __all__ = [
     "DEFAULT_CACHE",

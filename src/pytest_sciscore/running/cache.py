@@ -16,7 +16,7 @@ from typing import Any
 
 import msgspec
 
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.errors import UserError
 from pytest_sciscore.running.files import TooLarge, remove_tree, walk
 from pytest_sciscore.running.job import MIB, Outcome
 

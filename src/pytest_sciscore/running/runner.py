@@ -9,8 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_sciscore.running import environment, kernel
-from pytest_sciscore.running.access import Access
+from pytest_sciscore.running import environment
 from pytest_sciscore.running.cache import Cache, as_record
 from pytest_sciscore.running.execution import Executor, Plan, was_killed
 from pytest_sciscore.running.files import remove_tree
@@ -18,6 +17,8 @@ from pytest_sciscore.running.hashing import digest
 from pytest_sciscore.running.interpreter import Interpreter, describe
 from pytest_sciscore.running.job import IsolationMode, Job, Outcome, RunnerError
 from pytest_sciscore.running.layout import Layout
+from pytest_sciscore.running.sandbox import kernel
+from pytest_sciscore.running.sandbox.access import Access
 from pytest_sciscore.running.setting import Setting
 
 _OFF = ("off", "nothing is stopped")

@@ -7,13 +7,14 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from pytest_sciscore.running import environment, seccomp
-from pytest_sciscore.running.access import DEVICES, Access
+from pytest_sciscore.running import environment
 from pytest_sciscore.running.files import TooLarge, walk
 from pytest_sciscore.running.hashing import digest
 from pytest_sciscore.running.interpreter import Interpreter, packages_hash
 from pytest_sciscore.running.job import MIB, Job, RunnerError
-from pytest_sciscore.running.kernel import Kernel
+from pytest_sciscore.running.sandbox import seccomp
+from pytest_sciscore.running.sandbox.access import DEVICES, Access
+from pytest_sciscore.running.sandbox.kernel import Kernel
 from pytest_sciscore.running.slot import Slot
 
 _SHM = "/dev/shm"

@@ -12,12 +12,12 @@ import time
 from typing import Any
 
 from pytest_sciscore.running import limits
-from pytest_sciscore.running.broker import Broker
 from pytest_sciscore.running.capture import Capture
 from pytest_sciscore.running.files import TooLarge
 from pytest_sciscore.running.job import MIB, Limits, RunnerError
 from pytest_sciscore.running.launchers import Launcher
 from pytest_sciscore.running.meter import Meter
+from pytest_sciscore.running.sandbox.broker import Broker
 from pytest_sciscore.running.slot import Slot
 
 _FIRST_LOOK, _USUAL_GAP, _DISK_GAP = 0.01, 0.05, 0.25

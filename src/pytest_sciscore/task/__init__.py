@@ -1,1 +1,1 @@
-"""Task files, the check API, and binding one to the other."""
+"""What a task is: the keys of its file, its model, and the @check decorator."""

@@ -11,8 +11,7 @@ from typing import Any, TypeVar, cast, get_args, get_origin
 import msgspec
 
 from pytest_sciscore.artifacts import ArtifactError, Folder
-from pytest_sciscore.rubric.errors import UserError
-from pytest_sciscore.task.errors import Invalid, shown, suggest
+from pytest_sciscore.errors import Invalid, UserError, shown, suggest
 
 T = TypeVar("T")
 

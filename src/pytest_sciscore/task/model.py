@@ -10,7 +10,7 @@ from typing import Any
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.running import content_hash
-from pytest_sciscore.task.api import Check
+from pytest_sciscore.task.check import Check
 from pytest_sciscore.task.reviews import ReviewEntry
 from pytest_sciscore.task.schema import LeafSection, TaskFile
 

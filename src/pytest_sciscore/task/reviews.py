@@ -9,8 +9,8 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from pytest_sciscore.artifacts import parse_toml
+from pytest_sciscore.errors import Invalid, in_file, suggest
 from pytest_sciscore.task.decode import decode_section, read_file
-from pytest_sciscore.task.errors import Invalid, in_file, suggest
 from pytest_sciscore.task.schema import Section, Text
 
 FILE = "reviews.toml"

@@ -9,7 +9,7 @@ from pytest_sciscore.audit.documents.base import Document, Form, Values
 from pytest_sciscore.audit.documents.tables import TableDocument
 from pytest_sciscore.audit.documents.texts import TextDocument
 from pytest_sciscore.audit.documents.trees import JsonDocument
-from pytest_sciscore.task.calls import output_name
+from pytest_sciscore.programs.kinds.calls import output_name
 
 __all__ = ["Document", "Form", "JsonDocument", "TableDocument", "Values", "is_calls", "load"]
 

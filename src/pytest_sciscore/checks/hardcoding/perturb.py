@@ -17,9 +17,9 @@ from pytest_sciscore.checks.hardcoding.plans import (
     kept,
 )
 from pytest_sciscore.checks.hardcoding.text import perturbed_text
-from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Files
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Files
 
 MAX_BYTES = 64 * 2**20
 _NOT_DATA = (".md", ".rst", ".py", ".sh", ".r", ".jl", ".c", ".h", ".cpp", ".f90", ".ipynb")

@@ -10,14 +10,14 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError, Table
-from pytest_sciscore.checks.common import NUMBER
-from pytest_sciscore.checks.compare import spread
-from pytest_sciscore.checks.diagnosis import digits
 from pytest_sciscore.checks.filenames import array_names, kind_of
-from pytest_sciscore.checks.lazy import Array, np
-from pytest_sciscore.task.calls import output_name
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Run
+from pytest_sciscore.comparing.common import NUMBER
+from pytest_sciscore.comparing.compare import spread
+from pytest_sciscore.comparing.diagnosis import digits
+from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.kinds.calls import output_name
+from pytest_sciscore.programs.submission import Run
 
 STDOUT = "standard output"
 # Up to this many labelled values are quantities of their own. More are one column of data.

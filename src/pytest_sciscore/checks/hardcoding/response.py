@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from pytest_sciscore.checks.common import some
 from pytest_sciscore.checks.hardcoding.quantities import Quantity
-from pytest_sciscore.checks.lazy import np
+from pytest_sciscore.comparing.common import some
+from pytest_sciscore.comparing.lazy import np
 
 # A move this small, relative to the value, is none.
 _STILL = 1e-6

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from pytest_sciscore.checks.common import NUMBER
 from pytest_sciscore.checks.hardcoding.plans import (
     IDENTIFIER,
     SENTINELS,
@@ -15,7 +14,8 @@ from pytest_sciscore.checks.hardcoding.plans import (
     factor,
     kept,
 )
-from pytest_sciscore.checks.lazy import np
+from pytest_sciscore.comparing.common import NUMBER
+from pytest_sciscore.comparing.lazy import np
 
 _SETTINGS = (".toml", ".yaml", ".yml", ".ini", ".cfg")
 _SETTING = re.compile(rf"(?<![\w.:+-]){NUMBER.pattern}(?![\w.:-])")

@@ -6,7 +6,6 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from pytest_sciscore.checks.common import clipped
 from pytest_sciscore.checks.filenames import kind_of, outputs_among
 from pytest_sciscore.checks.hardcoding.quantities import (
     STDOUT,
@@ -16,9 +15,10 @@ from pytest_sciscore.checks.hardcoding.quantities import (
     read_quantities,
 )
 from pytest_sciscore.checks.hardcoding.response import Change, State, objection
-from pytest_sciscore.checks.lazy import np
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.comparing.common import clipped
+from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Submission
 
 # A response must be this many times the change between two runs on the same inputs.
 _ABOVE_NOISE = 4

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_sciscore.domains.spin.regenerate import regenerate, stale_files
 from pytest_sciscore.domains.spin.stored import REGENERATE
 from pytest_sciscore.domains.spin.system import InstanceError
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.errors import UserError
 
 
 def main() -> int:

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 
 from pytest_sciscore.artifacts import parse_toml
 from pytest_sciscore.domains.spin.system import read_system
+from pytest_sciscore.errors import Invalid, in_file
 from pytest_sciscore.task.decode import decode_section, read_file
-from pytest_sciscore.task.errors import Invalid, in_file
 
 BATCHES = ("scored", "probe", "largest")
 Case = tuple[dict[str, Any], list[float]]

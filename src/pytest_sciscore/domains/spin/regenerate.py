@@ -12,9 +12,8 @@ import numpy as np
 from pytest_sciscore.artifacts import parse_json
 from pytest_sciscore.domains.spin import stored
 from pytest_sciscore.domains.spin.family import BATCHES, Case, read_family
-from pytest_sciscore.rubric.errors import UserError
+from pytest_sciscore.errors import UserError, shown
 from pytest_sciscore.task.decode import read_file
-from pytest_sciscore.task.errors import shown
 
 
 def regenerate(task: Path) -> Iterator[str]:

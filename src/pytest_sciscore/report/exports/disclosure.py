@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_sciscore.report.marks import outcome
-from pytest_sciscore.report.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.report.outline import (
     is_final,
     needed_for_success,
@@ -17,8 +16,9 @@ from pytest_sciscore.report.outline import (
     strict_success,
     summed,
 )
-from pytest_sciscore.report.wording import points_text
+from pytest_sciscore.results.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.rubric.tree import Node
+from pytest_sciscore.wording import points_text
 
 _UNGRADED = {
     "needs_review": "Waiting for a review.",

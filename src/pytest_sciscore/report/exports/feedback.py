@@ -7,9 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from pytest_sciscore.report.exports.disclosure import Disclosure, disclose
-from pytest_sciscore.report.model import Results
-from pytest_sciscore.report.safe_text import one_line, printable, wrap
-from pytest_sciscore.report.wording import points_text, strict_text
+from pytest_sciscore.results.model import Results
+from pytest_sciscore.wording import one_line, points_text, printable, strict_text, wrap
 
 WIDTH = 80
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)

@@ -5,10 +5,10 @@ import io
 import re
 from collections.abc import Iterator
 
-from pytest_sciscore.report.model import CandidateResult, Results, TaskResult
 from pytest_sciscore.report.outline import is_final, rubric_of, strict_success
-from pytest_sciscore.report.safe_text import one_line
+from pytest_sciscore.results.model import CandidateResult, Results, TaskResult
 from pytest_sciscore.rubric.tree import Node
+from pytest_sciscore.wording import one_line
 
 Row = dict[str, str | float | None]
 

@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_sciscore.report.marks import mark
-from pytest_sciscore.report.model import CandidateResult, GateResult, Results, TaskResult
 from pytest_sciscore.report.notices import Notice, session_notices, task_notices
 from pytest_sciscore.report.outline import outline, rubric_of, short_id
-from pytest_sciscore.report.safe_text import clip, one_line, printable
 from pytest_sciscore.report.shortfalls import KIND_TITLES, Shortfall, most_telling, shortfalls
 from pytest_sciscore.report.standings import ranked_by, ranking_columns, standings
 from pytest_sciscore.report.statistics import (
@@ -17,7 +15,8 @@ from pytest_sciscore.report.statistics import (
     tally_remarks,
     tally_table,
 )
-from pytest_sciscore.report.wording import RULES, count, some
+from pytest_sciscore.results.model import CandidateResult, GateResult, Results, TaskResult
+from pytest_sciscore.wording import RULES, clip, count, one_line, printable, some
 
 MOST_ROWS = 50
 MOST_SHORTFALLS = 15

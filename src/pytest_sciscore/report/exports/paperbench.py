@@ -5,11 +5,11 @@ from typing import Any
 
 from pytest_sciscore.report.exports.disclosure import hidden_ids
 from pytest_sciscore.report.marks import outcome
-from pytest_sciscore.report.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.report.notices import review_text
 from pytest_sciscore.report.outline import Branch, outline, rubric_of
-from pytest_sciscore.report.safe_text import printable
+from pytest_sciscore.results.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.rubric.scoring import node_scores
+from pytest_sciscore.wording import printable
 
 CATEGORIES = ("Code Development", "Code Execution", "Result Analysis")
 

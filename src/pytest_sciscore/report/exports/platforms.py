@@ -5,9 +5,9 @@ from typing import Any
 
 from pytest_sciscore.report.exports.disclosure import disclose
 from pytest_sciscore.report.exports.feedback import summary
-from pytest_sciscore.report.model import CandidateResult, TaskResult
 from pytest_sciscore.report.outline import outline, rubric_of
-from pytest_sciscore.report.safe_text import one_line, printable
+from pytest_sciscore.results.model import CandidateResult, TaskResult
+from pytest_sciscore.wording import one_line, printable
 
 _REMEDIES = {
     "error": "mend the grader error",

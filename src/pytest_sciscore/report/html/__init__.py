@@ -15,12 +15,11 @@ from markupsafe import Markup
 from pytest_sciscore.report import statistics
 from pytest_sciscore.report.html.data import task_data
 from pytest_sciscore.report.html.overview import headline_figures, notice_groups, provenance
-from pytest_sciscore.report.model import Results
 from pytest_sciscore.report.notices import session_notices, task_notices
-from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.report.standings import ranked_by
-from pytest_sciscore.report.store import encode
-from pytest_sciscore.report.wording import RULES
+from pytest_sciscore.results.model import Results
+from pytest_sciscore.results.store import encode
+from pytest_sciscore.wording import RULES, printable
 
 __all__ = ["render_html"]
 

@@ -3,13 +3,19 @@
 from typing import Any
 
 from pytest_sciscore.report.html.evidence import EvidencePool
-from pytest_sciscore.report.model import CandidateResult, Erratum, RunResult, TaskResult
 from pytest_sciscore.report.outline import outline, rubric_of, short_id, strict_success
-from pytest_sciscore.report.safe_text import one_line, printable
 from pytest_sciscore.report.standings import Standing, ranking_columns, runtime, standings
-from pytest_sciscore.report.store import encode
-from pytest_sciscore.report.wording import score_text, seconds_text, strict_text, value_text
+from pytest_sciscore.results.model import CandidateResult, Erratum, RunResult, TaskResult
+from pytest_sciscore.results.store import encode
 from pytest_sciscore.rubric.tree import Node
+from pytest_sciscore.wording import (
+    one_line,
+    printable,
+    score_text,
+    seconds_text,
+    strict_text,
+    value_text,
+)
 
 Json = dict[str, Any]
 

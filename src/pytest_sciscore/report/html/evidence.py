@@ -3,13 +3,12 @@
 from typing import Any
 
 from pytest_sciscore.report.marks import mark, outcome
-from pytest_sciscore.report.model import LeafResult
 from pytest_sciscore.report.notices import review_text
 from pytest_sciscore.report.outline import summed
-from pytest_sciscore.report.safe_text import one_line, printable
-from pytest_sciscore.report.store import encode
-from pytest_sciscore.report.wording import points_text, score_text, value_text
+from pytest_sciscore.results.model import LeafResult
+from pytest_sciscore.results.store import encode
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
+from pytest_sciscore.wording import one_line, points_text, printable, score_text, value_text
 
 
 class EvidencePool:

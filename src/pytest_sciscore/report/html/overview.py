@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import median
 
-from pytest_sciscore.report.model import Results, TaskResult
 from pytest_sciscore.report.notices import Notice
 from pytest_sciscore.report.outline import rubric_of
 from pytest_sciscore.report.standings import standings
-from pytest_sciscore.report.wording import RULES, score_text, value_text
+from pytest_sciscore.results.model import Results, TaskResult
+from pytest_sciscore.wording import RULES, score_text, value_text
 
 _URGENCY = {"alarm": 0, "warning": 1, "note": 2}
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from pytest_sciscore.report.model import GateResult, Results, TaskResult
 from pytest_sciscore.report.notices import Notice, session_notices, task_notices
 from pytest_sciscore.report.outline import rubric_of
 from pytest_sciscore.report.standings import standings
@@ -13,7 +12,8 @@ from pytest_sciscore.report.terminal.failures import explain, failures
 from pytest_sciscore.report.terminal.matrix import matrix
 from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.report.terminal.tree import headline, tree
-from pytest_sciscore.report.wording import RULES, count
+from pytest_sciscore.results.model import GateResult, Results, TaskResult
+from pytest_sciscore.wording import RULES, count
 
 __all__ = ["Line", "explain", "render", "render_on"]
 

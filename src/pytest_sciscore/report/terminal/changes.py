@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from pytest_sciscore.report.diff import CandidateMove, LeafMove, compare, environment_changes
 from pytest_sciscore.report.marks import outcome
-from pytest_sciscore.report.model import LeafResult, Results, TaskResult
 from pytest_sciscore.report.notices import session_notices
 from pytest_sciscore.report.outline import short_id
 from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
-from pytest_sciscore.report.wording import YES_NO, count, score_text, some, value_text
+from pytest_sciscore.results.model import LeafResult, Results, TaskResult
+from pytest_sciscore.wording import YES_NO, count, score_text, some, value_text
 
 MOST_CANDIDATES = 30
 MOST_LEAVES = 10

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from statistics import median
 
-from pytest_sciscore.report.model import TaskResult
 from pytest_sciscore.report.standings import Standing, ranked_by, ranking_columns
 from pytest_sciscore.report.statistics import Tally, tally_remarks, tally_table
 from pytest_sciscore.report.terminal.screen import Line, Screen
 from pytest_sciscore.report.terminal.table import table
-from pytest_sciscore.report.wording import count, score_text
+from pytest_sciscore.results.model import TaskResult
+from pytest_sciscore.wording import count, score_text
 
 MOST_CANDIDATES = 30
 LEADERS_OF_A_CROWD = 15

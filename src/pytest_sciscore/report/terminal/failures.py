@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from pytest_sciscore.report.marks import mark
-from pytest_sciscore.report.model import LeafResult, TaskResult
 from pytest_sciscore.report.outline import rubric_of, short_id
-from pytest_sciscore.report.safe_text import printable
 from pytest_sciscore.report.shortfalls import KIND_TITLES, Shortfall, most_telling, shortfalls
 from pytest_sciscore.report.terminal.screen import Line, Screen
-from pytest_sciscore.report.wording import count, some
+from pytest_sciscore.results.model import LeafResult, TaskResult
+from pytest_sciscore.wording import count, printable, some
 
 MOST_SHORTFALLS = 15
 MOST_IF_EXPECTED = 8

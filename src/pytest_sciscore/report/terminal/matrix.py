@@ -4,15 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from pytest_sciscore.report.marks import Mark, mark
-from pytest_sciscore.report.model import CandidateResult
 from pytest_sciscore.report.outline import absent, short_id
-from pytest_sciscore.report.safe_text import columns
 from pytest_sciscore.report.standings import Standing
 from pytest_sciscore.report.terminal.cohort import MOST_CANDIDATES, is_crowd
 from pytest_sciscore.report.terminal.screen import Line, Screen, Span, pad
 from pytest_sciscore.report.terminal.table import table
-from pytest_sciscore.report.wording import count, points_text
+from pytest_sciscore.results.model import CandidateResult
 from pytest_sciscore.rubric.tree import Node
+from pytest_sciscore.wording import columns, count, points_text
 
 Row = list[CandidateResult]
 """Candidates with the same marks."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
-from pytest_sciscore.report import safe_text
+from pytest_sciscore import wording as safe_text
 from pytest_sciscore.report.marks import MARKS, Mark
-from pytest_sciscore.report.safe_text import columns
+from pytest_sciscore.wording import columns
 
 Span = tuple[str, str]
 """Text, and its style: "" or one of pytest's markup names."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_sciscore.report.safe_text import clip_middle, columns
 from pytest_sciscore.report.terminal.screen import Line, Screen, Span, pad
+from pytest_sciscore.wording import clip_middle, columns
 
 GAP = 2
 NARROWEST_TEXT = 16

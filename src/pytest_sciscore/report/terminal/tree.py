@@ -3,13 +3,19 @@
 from collections.abc import Iterator
 
 from pytest_sciscore.report.marks import mark
-from pytest_sciscore.report.model import CandidateResult
 from pytest_sciscore.report.outline import Branch, outline, short_id, strict_success
-from pytest_sciscore.report.safe_text import columns
 from pytest_sciscore.report.standings import runtime
 from pytest_sciscore.report.terminal.screen import Line, Screen, pad
-from pytest_sciscore.report.wording import count, score_text, seconds_text, strict_text, value_text
+from pytest_sciscore.results.model import CandidateResult
 from pytest_sciscore.rubric.tree import Node
+from pytest_sciscore.wording import (
+    columns,
+    count,
+    score_text,
+    seconds_text,
+    strict_text,
+    value_text,
+)
 
 MOST_ROWS = 50
 

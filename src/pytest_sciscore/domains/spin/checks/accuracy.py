@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pytest_sciscore.checks.common import Name, counted
+from pytest_sciscore.comparing.common import Name, counted
 from pytest_sciscore.domains.spin import stored
 from pytest_sciscore.domains.spin.checks.traces import Trace, read_traces
 from pytest_sciscore.domains.spin.system import Floats
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Plot, Series
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 _SITES_PLOTTED = 2
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.common import Name, NameList, clipped, counted, fail
+from pytest_sciscore.comparing.common import Name, NameList, clipped, counted, fail
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict, show
 from pytest_sciscore.running.files import CLUTTER
-from pytest_sciscore.task.api import check
-from pytest_sciscore.task.submission import Submission
+from pytest_sciscore.task.check import check
 
 _KEYS = {
     "family": (str, "the method's name"),

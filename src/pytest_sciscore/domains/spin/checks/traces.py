@@ -7,11 +7,11 @@ import numpy as np
 
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.domains.spin.system import Floats, Pauli, System, read_system
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import finite_or_none
 from pytest_sciscore.rubric.tolerance import is_number
 from pytest_sciscore.rubric.verdict import show
-from pytest_sciscore.task.errors import TaskFault
-from pytest_sciscore.task.submission import Submission
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Tolerances, joins and diagnosis, for every check."""

@@ -1,0 +1,1 @@
+"""Turn candidates into grades. Nothing here imports pytest."""

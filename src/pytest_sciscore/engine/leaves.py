@@ -1,0 +1,178 @@
+"""Grade one leaf of one candidate, in this process. It knows nothing of pytest."""
+
+import os
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.errors import TaskFault, missing_dependency
+from pytest_sciscore.loading.candidates import Candidate
+from pytest_sciscore.programs.bench import Bench
+from pytest_sciscore.programs.evaluate import evaluate
+from pytest_sciscore.programs.solution import Run, Solution
+from pytest_sciscore.programs.submission import Submission
+from pytest_sciscore.results.build import ungraded
+from pytest_sciscore.results.model import LeafResult, Review, RunResult
+from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.running import RunnerError
+from pytest_sciscore.task.model import Leaf, Task
+
+MAX_TEXT = 8000
+MAX_ITEMS = 50
+MAX_PLOTS = 4
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class Graded(Struct, omit_defaults=True):
+    """One leaf's result, with whatever else was learnt about the candidate on the way."""
+
+    leaf: LeafResult
+    runs: dict[str, RunResult] = {}
+    content_hash: str = ""
+    notes: str = ""
+
+
+class CandidateGrader:
+    """Grades the leaves of one candidate, which share its runs."""
+
+    def __init__(self, bench: Bench, candidate: Candidate, scratch: Path) -> None:
+        self._task = bench.task
+        self._name = candidate.name
+        self._hash = candidate.content_hash(scratch)
+        self._introduced = False
+        self._runs_sent = 0
+        self._unopened = ""
+        try:
+            _refuse_links_into_the_task(candidate, bench.task)
+            self.solution = Solution(bench, candidate.unpack(scratch))
+        except ArtifactError as error:
+            self.solution = Solution(bench, (bench.stage({}),))
+            self._unopened = str(error)
+
+    def grade(self, leaf_id: str) -> Graded:
+        leaf = self._task.leaves[leaf_id]
+        if self._unopened and leaf.check:
+            result = _result(self._task, leaf, Verdict(0, self._unopened, feedback=self._unopened))
+        else:
+            result = grade_leaf(leaf, self.solution)
+        result = self._reviewed(result)
+        result.labels = list(leaf.section.implies) if result.fell_short else []
+        if expect := self._task.spec.expect.get(self._name):
+            either = "either" if leaf_id in expect.may_fail else ""
+            result.expected = "fail" if leaf_id in expect.fails else either  # type: ignore[assignment]
+        runs, self._runs_sent = self.solution.log[self._runs_sent :], len(self.solution.log)
+        graded = Graded(result, {_run_key(run): _run_result(run) for run in runs})
+        if not self._introduced:
+            graded.content_hash, graded.notes, self._introduced = self._hash, self._notes(), True
+        return graded
+
+    def _reviewed(self, result: LeafResult) -> LeafResult:
+        entry = self._task.reviews.get((self._name, result.id))
+        if entry is None or result.status == "error":
+            return result
+        review = Review(score=entry.score, reason=entry.reason, reviewer=entry.reviewer)
+        if not self._hash.startswith(entry.content_hash):
+            return replace(result, review=replace(review, stale=True))
+        return replace(
+            result,
+            status="graded",
+            score=entry.score,
+            message=result.message if result.status == "graded" else "",
+            review=replace(review, overrides=result.score),
+        )
+
+    def _notes(self) -> str:
+        files = self.solution.submitted
+        try:
+            return _cut(files.text("NOTES.md")) if files.holds("NOTES.md") else ""
+        except ArtifactError as error:
+            return f"({error})"
+
+
+def grade_leaf(leaf: Leaf, solution: Solution) -> LeafResult:
+    """What the leaf's check says of a solution, before reviews and expectations."""
+    task = solution.bench.task
+    if leaf.fault:
+        return ungraded(task, leaf.id, "error", leaf.fault)
+    if leaf.check is None:
+        return ungraded(task, leaf.id, "needs_review", "no check is bound to this leaf")
+    try:
+        verdict = evaluate(leaf.check, Submission(solution, leaf.section.run), leaf.args)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        # Also sys.exit(), pytest.skip() and the like: a check gives a verdict or it is at fault.
+        return ungraded(
+            task, leaf.id, "error", describe_fault(error, f"the check {leaf.check.name}")
+        )
+    return _result(task, leaf, verdict)
+
+
+def describe_fault(error: BaseException, who: str) -> str:
+    if isinstance(error, TaskFault | RunnerError):
+        return _cut(str(error))
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return missing_dependency([error.name])
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(_PACKAGE)]
+    places = [
+        f"at {os.path.basename(frame.filename)}:{frame.lineno} in {frame.name}"
+        for frame in (theirs[:3] or frames[-2:])
+    ]
+    return "\n".join([_cut(f"{who} raised {type(error).__name__}: {error}"), *places])
+
+
+def _refuse_links_into_the_task(candidate: Candidate, task: Task) -> None:
+    """A candidate's folder that is a link to the reference would earn full marks."""
+    source = candidate.sources[-1]
+    if candidate.name in task.spec.expect or not source.is_symlink():
+        return
+    if Path(os.path.realpath(source)).is_relative_to(task.folder.resolve()):
+        raise ArtifactError("the candidate is a link into the task's folder. Hand in real files.")
+
+
+def _result(task: Task, leaf: Leaf, verdict: Verdict) -> LeafResult:
+    return LeafResult(
+        id=leaf.id,
+        status="graded",
+        score=verdict.score,
+        share=task.scorer.shares[leaf.id],
+        message=_cut(verdict.message),
+        feedback=_cut(verdict.feedback),
+        findings=_few(verdict.findings),
+        warnings=_few(verdict.warnings),
+        measurements=list(verdict.measurements[:MAX_ITEMS]),
+        metrics=dict(verdict.metrics),
+        facts={name: _cut(text, 200) for name, text in verdict.facts.items()},
+        plots=list(verdict.plots[:MAX_PLOTS]),
+    )
+
+
+def _run_key(run: Run) -> str:
+    replaced = run.conditions.replaced
+    return f"{_run_name(run)} {replaced.name if replaced else ''} {run.conditions.cases:.200}"
+
+
+def _run_name(run: Run) -> str:
+    notes = ["unseen inputs"] * run.conditions.secret + ["again"] * bool(run.conditions.repeat)
+    return f"{run.name} ({', '.join(notes)})" if notes else run.name
+
+
+def _run_result(run: Run) -> RunResult:
+    shared = set(RunResult.__struct_fields__) & set(run.outcome.__struct_fields__)
+    measured = {name: getattr(run.outcome, name) for name in shared}
+    return RunResult(name=_run_name(run), unseen=run.conditions.secret, **measured)
+
+
+def _few(texts: Iterable[str]) -> list[str]:
+    return [_cut(text) for text in texts][:MAX_ITEMS]
+
+
+def _cut(text: str, limit: int = MAX_TEXT) -> str:
+    # str.__str__ makes a plain string of a subclass, such as numpy's.
+    plain = str.__str__(text)
+    return plain if len(plain) <= limit else f"{plain[:limit]} ... ({len(plain):,} characters)"

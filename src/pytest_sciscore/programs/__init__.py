@@ -1,0 +1,1 @@
+"""What a check sees: a candidate or the reference, and the runs made of it."""

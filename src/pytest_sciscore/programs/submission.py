@@ -1,0 +1,178 @@
+"""What a check sees of a candidate."""
+
+from __future__ import annotations
+
+import builtins
+import json
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pytest_sciscore.artifacts import ArtifactError, Folder
+from pytest_sciscore.errors import TaskFault, suggest
+from pytest_sciscore.programs.files import Files
+from pytest_sciscore.programs.solution import Run, Solution
+from pytest_sciscore.running import is_output
+
+__all__ = ["Files", "Run", "Submission"]
+
+T = TypeVar("T")
+
+
+class Submission(Files):
+    """A candidate's files. Reading a file that a run writes makes that run, once.
+
+    A missing or malformed file raises ArtifactError, which scores the leaf zero with the cause.
+    """
+
+    def __init__(self, solution: Solution, run: str = "", description: str = "") -> None:
+        self.description = description
+        """For a known mistake: what the task says of it."""
+        self._solution = solution
+        self._bench = solution.bench
+        self._spec = solution.bench.task.spec
+        self._run = run
+        self._json: dict[str, Any] = {}
+
+    def json(self, name: str) -> Any:
+        # Each leaf has its own copy, so a check that changes it cannot change another's grade.
+        if name not in self._json:
+            self._json[name] = super().json(name)
+        return self._json[name]
+
+    def names(self, pattern: str = "**/*") -> list[str]:
+        found = set(self.submitted.names(pattern))
+        for name in self.run_names:
+            found.update(self._solution.run(name).names(pattern))
+        return sorted(filter(self.exists, found))
+
+    @property
+    def submitted(self) -> Files:
+        """The files as they were handed in. Reading them runs nothing."""
+        return self._solution.submitted
+
+    @property
+    def inputs(self) -> Files:
+        """The task's inputs, as the working directory holds them."""
+        return self._bench.inputs(self._solution.conditions)
+
+    @property
+    def task(self) -> Files:
+        """The files of the task's folder."""
+        return self._bench.files
+
+    @property
+    def task_dir(self) -> Path:
+        return self._bench.task.folder
+
+    @property
+    def has_reference(self) -> bool:
+        return self._bench.task.has_reference
+
+    @property
+    def reference(self) -> Submission:
+        """The task's reference, on the same inputs. Its faults are grader errors."""
+        return Submission(self._solution.reference(), self._run)
+
+    @property
+    def mistakes(self) -> dict[str, Submission]:
+        """The task's known mistakes, by name."""
+        return {
+            name: Submission(self._solution.reference(name), self._run, mistake.description)
+            for name, mistake in self._spec.mistakes.items()
+        }
+
+    @property
+    def run_names(self) -> list[str]:
+        """The runs that this leaf is about: the one that it names, or else all of the task's."""
+        return [self._run] if self._run else list(self._spec.runs)
+
+    def run(self, name: str | None = None) -> Run:
+        """A run of the candidate: by default the leaf's `run`, or the task's only one."""
+        if name is None:
+            if len(self.run_names) != 1:
+                raise TaskFault(f'the task has {len(self.run_names)} runs: set run = "<name>"')
+            name = self.run_names[0]
+        if name not in self._spec.runs:
+            raise TaskFault(f'the task has no run "{name}". {suggest(name, self._spec.runs)}')
+        return self._solution.run(name)
+
+    @property
+    def has_unseen(self) -> bool:
+        """Whether the task has inputs of its own that no candidate has seen."""
+        inputs = self._spec.inputs
+        return bool(inputs.unseen) or any("{seed}" in word for word in inputs.generate)
+
+    def unseen(
+        self,
+        files: Mapping[str, builtins.bytes] | None = None,
+        *,
+        cases: Mapping[str, Sequence[Any]] | None = None,
+    ) -> Submission:
+        """The candidate on the task's unseen inputs.
+
+        Or on its usual ones with some `files` replaced, or with other `cases` for the named runs.
+        """
+        conditions = self._solution.conditions
+        if files is not None or cases is not None:
+            conditions = conditions._replace(
+                replaced=None if files is None else self._bench.stage(files),
+                cases=json.dumps(dict(cases)) if cases else "",
+            )
+        elif self.has_unseen:
+            conditions = conditions._replace(unseen=True)
+        else:
+            raise TaskFault("the task has no unseen inputs. Set inputs.generate or inputs.unseen.")
+        return Submission(self._solution.under(conditions), self._run)
+
+    def again(self) -> Submission:
+        """The candidate run a second time, on the same inputs."""
+        conditions = self._solution.conditions
+        again = self._solution.under(conditions._replace(repeat=conditions.repeat + 1))
+        return Submission(again, self._run)
+
+    def once(self, compute: Callable[[Submission], T]) -> T:
+        """`compute(self)`, worked out once for this candidate and shared between its leaves."""
+        remembered, key = self._solution.remembered, (compute, self._run)
+        if key not in remembered:
+            try:
+                remembered[key] = compute(self), None
+            except ArtifactError as error:
+                remembered[key] = None, error
+        value, problem = remembered[key]
+        if problem:
+            raise problem
+        result: T = value
+        return result
+
+    def _folder(self, name: str) -> Folder:
+        solution = self._solution
+        writers = [run for run in self._spec.runs if is_output(name, self._bench.outputs(run))]
+        writers = [self._run] if self._run in writers else writers
+        if len(writers) > 1:
+            runs = " and ".join(writers)
+            raise TaskFault(f'the runs {runs} each write {name}: set run = "<name>" on the leaf')
+        if writers:
+            if self._prefers_submitted(writers[0]) and solution.submitted.holds(name):
+                return solution.submitted._folder(name)
+            return solution.run(writers[0])._folder(name)
+        # An input is the task's, whatever the candidate hands in or writes over it.
+        if self._spec.runs and (inputs := self._bench.inputs(solution.conditions)).holds(name):
+            if solution.owner and (run := self._undeclared_writer(name)):
+                remedy = f"add it to runs.{run.name}.outputs"
+                raise TaskFault(f"{solution.owner} rewrites the input {name}: {remedy}")
+            return inputs._folder(name)
+        return (self._undeclared_writer(name) or solution.submitted)._folder(name)
+
+    def _undeclared_writer(self, name: str) -> Run | None:
+        """The run that wrote a file without declaring it. A probe or a call is not asked."""
+        for run in self.run_names:
+            section = self._spec.runs[run]
+            asked = run == self._run or (section.command and not section.files)
+            if asked and self._solution.run(run).holds(name):
+                return self._solution.run(run)
+        return None
+
+    def _prefers_submitted(self, run: str) -> bool:
+        ordinary = not self._solution.owner and not any(self._solution.conditions)
+        return ordinary and self._spec.runs[run].prefer_submitted

@@ -1,0 +1,1 @@
+"""Grading under pytest: the nodes, the scheduler and the gathering of results."""

@@ -1,0 +1,108 @@
+"""Signs of life while candidates run: a status that ticks on a terminal, and lines in a log."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from pytest_sciscore.pytest_plugin.ledger import Account, Ledger
+from pytest_sciscore.wording import printable
+
+MAX_DOTS = 500
+TICK_SECONDS = 0.5
+LOG_SECONDS = 10.0
+
+
+class Progress:
+    def __init__(self, config: pytest.Config, ledger: Ledger) -> None:
+        self._config = config
+        self._ledger = ledger
+        self._running: dict[str, Account] = {}
+        self._lock = threading.Lock()
+        self._stop = threading.Event()
+        self._out = -1
+        self._drawn = False
+        self._dots: bool | None = None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, Any, Any]:
+        # A descriptor of its own, since pytest's capture redirects the usual one during an item.
+        with contextlib.suppress(OSError, ValueError):
+            self._out = os.dup(sys.stdout.fileno())
+        ticker = threading.Thread(target=self._tick, daemon=True)
+        ticker.start()
+        try:
+            return (yield)
+        finally:
+            self._stop.set()
+            ticker.join()
+            self._erase()
+            self._dots = True
+            with contextlib.suppress(OSError):
+                os.close(self._out)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        if self._dots is None:
+            leaves = sum(len(account.awaited) for account in self._ledger.selected)
+            self._dots = leaves <= MAX_DOTS or self._config.get_verbosity() > 0
+        if found := self._ledger.find(nodeid):
+            self._running[nodeid] = found[0]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._drawn and (self._dots or report.nodeid not in self._running):
+            self._erase()
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self._running.pop(nodeid, None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
+        """Thousands of dots would bury the report."""
+        status = yield
+        if self._dots is False and status and report.nodeid in self._running:
+            return status[0], "", ""
+        return status
+
+    def _tick(self) -> None:
+        started, on_terminal = time.monotonic(), os.isatty(self._out) and _can_redraw()
+        while not self._stop.wait(TICK_SECONDS if on_terminal else LOG_SECONDS):
+            if self._running or self._dots is False:
+                text = self._status(time.monotonic() - started)
+                writer = self._config.get_terminal_writer()
+                with self._lock:
+                    if on_terminal:
+                        room = writer.fullwidth - writer.width_of_current_line - 2
+                        # Drawn after the cursor, which is put back where pytest left it.
+                        self._write(f"\x1b7 {text[: max(room, 0)]}\x1b[K\x1b8")
+                        self._drawn = True
+                    else:
+                        self._write(f"\n{text[: writer.fullwidth - 20]} ")
+
+    def _status(self, seconds: float) -> str:
+        accounts = self._ledger.selected
+        done = sum(not account.awaited for account in accounts)
+        names = dict.fromkeys(account.name for account in list(self._running.values()))
+        now = printable(", ".join(names), ascii_only=True).replace("\n", " ")
+        clock = f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+        return f"[{clock}] {done} of {len(accounts)} graded" + (f"; now {now}" if now else "")
+
+    def _erase(self) -> None:
+        with self._lock:
+            if self._drawn:
+                self._write("\x1b[K")
+                self._drawn = False
+
+    def _write(self, text: str) -> None:
+        with contextlib.suppress(OSError):
+            os.write(self._out, text.encode())
+
+
+def _can_redraw() -> bool:
+    return os.environ.get("TERM") != "dumb"

@@ -1,0 +1,106 @@
+"""Assemble results from a task and whatever leaves were graded."""
+
+import platform
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from importlib import metadata
+from typing import Any
+
+import msgspec
+
+from pytest_sciscore.results.consensus import agreements
+from pytest_sciscore.results.model import (
+    Attempt,
+    CandidateResult,
+    Erratum,
+    LeafResult,
+    Ranking,
+    Status,
+    TaskResult,
+)
+from pytest_sciscore.rubric.evidence import finite_or_none
+from pytest_sciscore.task.model import Task
+
+_PACKAGES = (
+    "pytest-sciscore pytest numpy scipy pandas pyarrow "
+    "pyscf qiskit qiskit-algorithms qiskit-nature numba quimb physics-tenpy"
+)
+
+
+def ungraded(task: Task, leaf: str, status: Status, message: str) -> LeafResult:
+    share = task.scorer.shares[leaf]
+    return LeafResult(id=leaf, status=status, score=None, share=share, message=message)
+
+
+def candidate_result(task: Task, name: str, received: Mapping[str, LeafResult]) -> CandidateResult:
+    """Every leaf of the rubric is in it: one that was not received is not run."""
+    leaves = [received.get(leaf) or ungraded(task, leaf, "not_run", "") for leaf in task.leaves]
+    scores = {leaf.id: leaf.score for leaf in leaves if leaf.score is not None}
+    total = task.scorer.total(scores)
+    return CandidateResult(
+        name=name,
+        score=total.low,
+        score_max=total.high,
+        strict_success=task.scorer.strict_success(scores),
+        labels=sorted({label for leaf in leaves for label in leaf.labels}),
+        metrics={key: value for leaf in leaves for key, value in leaf.metrics.items()},
+        facts={key: value for leaf in leaves for key, value in leaf.facts.items()},
+        leaves=leaves,
+    )
+
+
+def task_result(
+    task: Task,
+    candidates: list[CandidateResult],
+    *,
+    as_published: bool = False,
+    attempts: Iterable[Attempt] = (),
+) -> TaskResult:
+    spec = task.spec
+    errata = [
+        Erratum(leaf=name, reason=fix.reason, args=_plain(fix.args), applied=not as_published)
+        for name, leaf in task.leaves.items()
+        if (fix := leaf.section.erratum)
+    ]
+    return TaskResult(
+        id=task.id,
+        title=spec.title,
+        aggregate=spec.aggregate,
+        rubric=task.rubric,
+        rank=msgspec.convert(spec.rank, Ranking, from_attributes=True) if spec.rank else None,
+        reveal=spec.reveal,
+        errata=errata,
+        warnings=[*task.warnings, *agreements(candidates)],
+        content_hash=task.content_hash,
+        seeds=task.seeds,
+        attempts=list(attempts),
+        candidates=candidates,
+    )
+
+
+def environment() -> dict[str, str]:
+    found = {
+        "python": platform.python_version(),
+        "platform": f"{platform.system()} {platform.release()} {platform.machine()}",
+    }
+    for name in _PACKAGES.split():
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = _version(name)
+    return found
+
+
+def _version(name: str) -> str:
+    # metadata.version() parses the whole of a long METADATA file, at 10 ms for some packages.
+    text = metadata.distribution(name).read_text("METADATA") or ""
+    return text.partition("\nVersion: ")[2].partition("\n")[0].strip() or metadata.version(name)
+
+
+def _plain(value: Any) -> Any:
+    """TOML as strict JSON can hold it: dates, NaN and infinity become text."""
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, float) and finite_or_none(value) is not None:
+        return value
+    return value if isinstance(value, int) else str(value)

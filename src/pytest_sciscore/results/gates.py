@@ -1,0 +1,112 @@
+"""The three gates. Each is validated before the grading and applied to its results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Protocol
+
+from pytest_sciscore.results.model import CandidateResult, GateResult, LeafResult, TaskResult
+from pytest_sciscore.rubric.tree import Node
+
+
+class Gate(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def misses(self, task: TaskResult) -> Iterator[tuple[CandidateResult, str]]: ...
+
+
+def apply_gate(gate: Gate, tasks: Sequence[TaskResult]) -> GateResult:
+    misses = [
+        f"{task.id}/{candidate.name}: {miss}"
+        for task in tasks
+        for candidate, miss in gate.misses(task)
+    ]
+    return GateResult(name=gate.name, passed=not misses, misses=sorted(misses))
+
+
+@dataclass(frozen=True)
+class FailUnder:
+    """Each score's lower bound is at least `least`."""
+
+    least: float
+
+    @property
+    def name(self) -> str:
+        return f"fail-under {self.least:.10g}"
+
+    def misses(self, task: TaskResult) -> Iterator[tuple[CandidateResult, str]]:
+        for candidate in task.candidates:
+            if candidate.score < self.least:
+                bound = "" if candidate.score == candidate.score_max else " so far"
+                yield candidate, f"scores {_below(candidate.score, self.least)}{bound}"
+
+
+@dataclass(frozen=True)
+class Require:
+    """The leaves that a pattern names have full marks."""
+
+    pattern: str
+
+    @property
+    def name(self) -> str:
+        return f"require {self.pattern}"
+
+    def leaves(self, rubric: Node) -> set[str]:
+        """Leaves that match, those under groups that match, or the critical ones."""
+        found = {
+            leaf.id for leaf in rubric.leaves() if leaf.critical and self.pattern == "critical"
+        }
+        for node in rubric.walk():
+            name = node.id if node.is_leaf else node.id.removesuffix("/")
+            if name == self.pattern or fnmatchcase(name, self.pattern):
+                found.update(leaf.id for leaf in node.leaves())
+        return found
+
+    def misses(self, task: TaskResult) -> Iterator[tuple[CandidateResult, str]]:
+        required = self.leaves(task.rubric) if task.rubric else set()
+        for candidate in task.candidates:
+            for leaf in candidate.leaves:
+                if leaf.id in required and leaf.score != 1:
+                    yield candidate, _state(leaf, 1)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """No leaf scores lower than it did. One that is no longer graded cannot show that."""
+
+    file: str
+    tasks: Sequence[TaskResult]
+
+    @property
+    def name(self) -> str:
+        return f"baseline {self.file}"
+
+    @cached_property
+    def scores(self) -> dict[tuple[str, str], dict[str, float]]:
+        """The graded leaves, by task and candidate."""
+        return {
+            (task.id, one.name): {leaf.id: leaf.score for leaf in one.leaves if leaf.score}
+            for task in self.tasks
+            for one in task.candidates
+        }
+
+    def misses(self, task: TaskResult) -> Iterator[tuple[CandidateResult, str]]:
+        for candidate in task.candidates:
+            before = self.scores.get((task.id, candidate.name), {})
+            for leaf in candidate.leaves:
+                if (leaf.score or 0) < (old := before.get(leaf.id, 0)):
+                    yield candidate, f"{_state(leaf, old)}, and scored {old:.4g} before"
+
+
+def _state(leaf: LeafResult, wanted: float) -> str:
+    if leaf.score is None:
+        return f"{leaf.id} is not graded ({leaf.status.replace('_', ' ')})"
+    return f"{leaf.id} scores {_below(leaf.score, wanted)}"
+
+
+def _below(score: float, bound: float) -> str:
+    """A score with enough digits to be seen to fall short."""
+    short = f"{score:.4g}"
+    return short if float(short) < bound else repr(score)

@@ -1,0 +1,1 @@
+"""The confinement of a run: what it may read, call and reach."""

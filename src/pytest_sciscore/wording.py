@@ -1,0 +1,169 @@
+"""Text for people: numbers and phrases, and untrusted text made safe to print."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+RULES = {
+    "tree": "tree scoring (weighted means, group by group)",
+    "flat": "flat scoring (all leaves weighed together)",
+}
+YES_NO = {True: "yes", False: "no", None: "open"}
+
+
+def score_text(low: float, high: float | None = None, digits: int = 2) -> str:
+    """`0.70`, or `0.62-0.81`. Only full marks print as 1."""
+    if high is not None and high != low:
+        return f"{score_text(low, None, digits)}-{score_text(high, None, digits)}"
+    return f"{low if low >= 1 else min(low, 1 - 10**-digits):.{digits}f}"
+
+
+def digits_for(scores: Iterable[float]) -> int:
+    """Two decimals, or three where two would make different scores look equal."""
+    distinct = set(scores)
+    return 2 if len({score_text(score) for score in distinct}) == len(distinct) else 3
+
+
+def points_text(low: float, high: float, possible: float) -> str:
+    """Parts of the total, as points out of 100: `7.6/11.4`, or `0-20/20`."""
+    digits = max(1, min(6, 1 - math.floor(math.log10(100 * possible)))) if possible > 0 else 1
+    most = round(100 * possible, digits)
+
+    def text(part: float) -> str:
+        points = round(100 * part, digits)
+        if part < possible:
+            points = max(0.0, min(points, most - 10**-digits))
+        return f"{points:.{digits}f}".rstrip("0").rstrip(".")
+
+    earned = text(low) if low == high else f"{text(low)}-{text(high)}"
+    return f"{earned}/{text(possible)}"
+
+
+def strict_text(success: bool | None) -> str:
+    if success is None:
+        return "strict success still open"
+    return "strict success" if success else "no strict success"
+
+
+def value_text(value: float | str | None) -> str:
+    """A metric or a fact, for a table."""
+    if value is None:
+        return "-"
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if value == round(value) and abs(value) < 1e12 else f"{value:.4g}"
+
+
+def seconds_text(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    return f"{seconds:.{2 if seconds < 1 else 1 if seconds < 100 else 0}f} s"
+
+
+def count(number: int, noun: str) -> str:
+    """`1 leaf`, `2,000 leaves`."""
+    if number != 1:
+        noun = noun[:-1] + "ves" if noun.endswith("leaf") else noun + "s"
+    return f"{number:,} {noun}"
+
+
+def some(names: Sequence[str], most: int | None = 4) -> str:
+    """`a, b, c, d and 7 more`."""
+    if most is None or len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+
+
+# CI services obey `::command::` at the start of a line, and `##[command]` anywhere in one.
+_CI_COMMAND = re.compile(r"(?<!\S):(?=:)|#(?=#(?:vso|teamcity)?\[)")
+_NOT_PLAIN = re.compile(r"[^\n -~]")
+_WORD = re.compile(r" *[^ ]+")
+
+
+def printable(text: str, *, ascii_only: bool = False) -> str:
+    """`text` with control characters, escapes, bidi marks and surrogates made visible.
+
+    Line breaks are kept, and tabs become spaces.
+    """
+
+    def visible(match: re.Match[str]) -> str:
+        char = match[0]
+        if char.isprintable() and not ascii_only:
+            return char
+        if unicodedata.category(char) == "Zs":
+            return " "
+        return char.encode("unicode_escape").decode()
+
+    text = _NOT_PLAIN.sub(visible, text.replace("\r\n", "\n").expandtabs(4))
+    return _CI_COMMAND.sub(lambda match: match[0] + "\\", text)
+
+
+def one_line(text: str, *, ascii_only: bool = False) -> str:
+    """Like `printable`, for a name or a cell: line breaks are made visible too."""
+    return printable(text, ascii_only=ascii_only).replace("\n", "\\n")
+
+
+def columns(text: str) -> int:
+    """The width of printable text in a terminal."""
+    return len(text) if text.isascii() else sum(map(_char_columns, text))
+
+
+def clip(text: str, width: int, mark: str = "...") -> str:
+    """`text`, ending in `mark` if it had to be cut to fit."""
+    if len(_head(text, width)) == len(text):
+        return text
+    return _head(text, max(0, width - len(mark))) + mark[: max(0, width)]
+
+
+def clip_middle(text: str, width: int, mark: str = "...") -> str:
+    """Like `clip`, but keeps the end, where names in a series differ."""
+    if len(_head(text, width)) == len(text) or width <= len(mark):
+        return clip(text, width, mark)
+    room = width - len(mark)
+    tail = _head(text[::-1], room // 2)[::-1]
+    return _head(text, room - columns(tail)) + mark + tail
+
+
+def wrap(text: str, width: int) -> Iterator[str]:
+    """Printable text as lines of at most `width` columns. Only overlong words are split."""
+    width = max(width, 4)
+    for paragraph in text.split("\n"):
+        line, used = "", 0
+        for match in _WORD.finditer(paragraph.rstrip(" ")):
+            word = match[0]
+            if line and used + columns(word) > width:
+                yield line
+                line, used, word = "", 0, word.lstrip(" ")
+            if columns(word) > width:
+                *whole_lines, word = _split_word(word, width)
+                yield from whole_lines
+            line += word
+            used += columns(word)
+        yield line
+
+
+def _split_word(word: str, width: int) -> Iterator[str]:
+    start = 0
+    while start < len(word):
+        guard = "\\" if word.startswith("::", start) else ""
+        piece = _head(word[start : start + 4 * width], width - len(guard))
+        yield guard + piece
+        start += len(piece)
+
+
+def _head(text: str, width: int) -> str:
+    if text.isascii():
+        return text[: max(0, width)]
+    used = 0
+    for index, char in enumerate(text):
+        used += _char_columns(char)
+        if used > width:
+            return text[:index]
+    return text
+
+
+def _char_columns(char: str) -> int:
+    if unicodedata.category(char) in ("Mn", "Me"):
+        return 0
+    return 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1
