@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from pytest_sciscore.errors import Invalid, UserError, suggest
 from pytest_sciscore.loading.load import load_task
 from pytest_sciscore.loading.registry import Registry, import_task_checks
-from pytest_sciscore.programs.bench import Bench
 from pytest_sciscore.programs.evaluate import evaluate
-from pytest_sciscore.programs.solution import Solution
+from pytest_sciscore.programs.program import Program
 from pytest_sciscore.programs.submission import Submission
+from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.running import Runner
@@ -57,7 +57,7 @@ def run_check(
         except Invalid as error:
             raise ValueError(str(error)) from None
         with closing(Runner(scratch, protected=[loaded.folder])) as runner:
-            solution = Solution(Bench(loaded, runner, scratch), (Path(folder).resolve(),))
+            solution = Program(TaskRunner(loaded, runner, scratch), (Path(folder).resolve(),))
             return evaluate(found, Submission(solution, section.run), bound)
 
 

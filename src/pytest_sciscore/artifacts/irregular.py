@@ -7,14 +7,14 @@ from itertools import islice, pairwise
 
 from pytest_sciscore.artifacts.columns import Column, Sheet, fill_in_names
 from pytest_sciscore.artifacts.errors import Unreadable, quote
-from pytest_sciscore.artifacts.layout import Layout
+from pytest_sciscore.artifacts.layout import TableLayout
 from pytest_sciscore.artifacts.rows import ONE_COLUMN, Row, split_rows
 from pytest_sciscore.artifacts.text import unify_line_ends
 
 _CELLS_PER_BATCH = 200_000
 
 
-def read_irregular(body: memoryview, layout: Layout) -> Sheet:
+def read_irregular(body: memoryview, layout: TableLayout) -> Sheet:
     """The table whose rows, from `layout.first_line` on, are `body`."""
     names = layout.names
     width = len(names)
@@ -48,7 +48,7 @@ def _unpack(pieces: list[str]) -> list[str]:
     return "\0".join(pieces).split("\0") if pieces else []
 
 
-def _data_rows(text: str, layout: Layout, width: int) -> Iterator[Row]:
+def _data_rows(text: str, layout: TableLayout, width: int) -> Iterator[Row]:
     """The rows that hold something, each with at least `width` cells."""
     rows = split_rows(text, layout.delimiter, layout.first_line)
     one_column = layout.delimiter == ONE_COLUMN
@@ -67,11 +67,11 @@ def _data_rows(text: str, layout: Layout, width: int) -> Iterator[Row]:
         yield row
 
 
-def _is_remark(row: Row, layout: Layout) -> bool:
+def _is_remark(row: Row, layout: TableLayout) -> bool:
     return row.hashed and layout.is_comment(row)
 
 
-def _without_gaps(rows: Iterator[Row], layout: Layout) -> Iterator[Row]:
+def _without_gaps(rows: Iterator[Row], layout: TableLayout) -> Iterator[Row]:
     """The rows of a one-column table, where a blank line might be an empty cell."""
     steps = {b.line - a.line - a.height for a, b in pairwise(layout.sample)}
     spacing = 1 if steps == {1} and len(layout.sample) > 2 else 0  # a double-spaced file
@@ -91,7 +91,7 @@ def _without_gaps(rows: Iterator[Row], layout: Layout) -> Iterator[Row]:
             yield row
 
 
-def _explain_ragged(row: Row, layout: Layout) -> str:
+def _explain_ragged(row: Row, layout: TableLayout) -> str:
     short = len(row.cells) < layout.width
     count = len(row.cells) if short else row.extent
     others = "the other rows have" if layout.header is None else "the header has"

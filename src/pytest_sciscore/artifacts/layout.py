@@ -16,7 +16,7 @@ _EXCEL_HINT = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.I)
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     delimiter: str
     header: list[str] | None
     """The names as written, with "" for a column that has none."""
@@ -53,7 +53,7 @@ class Layout:
         return any(is_number(row.cells[0]) for row in self.sample)
 
 
-def find_layout(head: str) -> Layout:
+def find_layout(head: str) -> TableLayout:
     """The layout of a table that begins with `head`, whose lines all end with "\\n"."""
     if hint := _EXCEL_HINT.match(head):
         return _layout_with("\n" + head[hint.end() :], hint[1])
@@ -70,7 +70,7 @@ def find_layout(head: str) -> Layout:
     return best
 
 
-def _splits(layout: Layout) -> bool:
+def _splits(layout: TableLayout) -> bool:
     """Whether the delimiter is one, rather than a character in a title or in a few cells."""
     header = layout.header or []
     if layout.delimiter in ",;\t":
@@ -86,7 +86,7 @@ def _splits(layout: Layout) -> bool:
     return len(wide) * 2 > len(layout.sample) or (layout.delimiter == "|" and all(named))
 
 
-def _merit(layout: Layout) -> tuple[bool, int, float]:
+def _merit(layout: TableLayout) -> tuple[bool, int, float]:
     """Whether it looks like a table, the lines it explains, and its share of numbers."""
     fitting = sum(row.height for row in layout.sample if layout.fits(row) and not row.bad_quote)
     cells = [cell for row in layout.sample[:8] for cell in row.cells if cell]
@@ -95,7 +95,7 @@ def _merit(layout: Layout) -> tuple[bool, int, float]:
     return sound and fitting * 2 >= len(layout.sample), fitting, share
 
 
-def _is_one_column_of_numbers(single: Layout, split: Layout) -> bool:
+def _is_one_column_of_numbers(single: TableLayout, split: TableLayout) -> bool:
     """Whether the commas or spaces that seem to split the rows are within numbers, as in 1,5."""
     if not single.header or not single.sample or split.delimiter not in (",", SPACES):
         return False
@@ -106,15 +106,15 @@ def _is_one_column_of_numbers(single: Layout, split: Layout) -> bool:
     return all(is_numeric(row.cells[0]) for row in single.sample)
 
 
-def _layout_with(head: str, delimiter: str) -> Layout:
+def _layout_with(head: str, delimiter: str) -> TableLayout:
     rows, comments = _first_rows(head, delimiter)
     if not rows and not comments:
         raise Unreadable("is empty")
     header, sample = find_header(rows, comments, delimiter)
     if header is None:
-        return Layout(delimiter, None, sample[0].line, sample)
+        return TableLayout(delimiter, None, sample[0].line, sample)
     first_line = header.row.line + header.row.height
-    return Layout(delimiter, header.names or [""], first_line, sample, header.row.hashed)
+    return TableLayout(delimiter, header.names or [""], first_line, sample, header.row.hashed)
 
 
 def _first_rows(head: str, delimiter: str) -> tuple[list[Row], list[Row]]:

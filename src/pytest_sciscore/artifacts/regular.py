@@ -17,7 +17,7 @@ from pytest_sciscore.artifacts import limits, numerals
 from pytest_sciscore.artifacts.arrow import to_numpy
 from pytest_sciscore.artifacts.columns import Column, Sheet, fill_in_names
 from pytest_sciscore.artifacts.irregular import read_irregular
-from pytest_sciscore.artifacts.layout import Layout
+from pytest_sciscore.artifacts.layout import TableLayout
 from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES
 from pytest_sciscore.artifacts.threads import threaded_map
 
@@ -35,7 +35,7 @@ class _Numbers(NamedTuple):
     """How many of those columns have no missing value."""
 
 
-def read_regular(data: bytes, start: int, lines: int, layout: Layout) -> Sheet | None:
+def read_regular(data: bytes, start: int, lines: int, layout: TableLayout) -> Sheet | None:
     """The table whose rows are `data[start:]`, which has that many lines."""
     names = layout.names
     if not (layout.sample and layout.delimiter.isascii()):
@@ -60,13 +60,13 @@ def read_regular(data: bytes, start: int, lines: int, layout: Layout) -> Sheet |
     return Sheet(columns, numbers.rows, line, layout.delimiter == ";")
 
 
-def _every_column_counts(layout: Layout) -> bool:
+def _every_column_counts(layout: TableLayout) -> bool:
     """Whether no column could be an empty margin, with neither a name nor a cell."""
     first = layout.sample[0].cells
     return all(name or any(first[i : i + 1]) for i, name in enumerate(layout.names))
 
 
-def _plainly_written(data: bytes, start: int, layout: Layout) -> bool:
+def _plainly_written(data: bytes, start: int, layout: TableLayout) -> bool:
     """Whether there are no comments, and quotes only go around whole cells on one line."""
     if data.find(b"#", start) >= 0:
         return False
@@ -94,7 +94,7 @@ def _quotes_wrap_cells(lines: memoryview, delimiter: int) -> bool:
     return not ((inside & ends).any() or opens_late.any() or closes_early.any())
 
 
-def _guess_types(data: bytes, start: int, layout: Layout, width: int) -> dict[int, Any]:
+def _guess_types(data: bytes, start: int, layout: TableLayout, width: int) -> dict[int, Any]:
     """An Arrow type for each column that begins with plain numbers."""
     # pyarrow would take 0x10 for an integer. A search for one byte is much the faster.
     hex_free = all(data.find(x, start) < 0 or data.find(b"0" + x, start) < 0 for x in (b"x", b"X"))
@@ -111,7 +111,7 @@ def _guess_types(data: bytes, start: int, layout: Layout, width: int) -> dict[in
     return types
 
 
-def _read_numbers(data: bytes, start: int, lines: int, layout: Layout) -> _Numbers | None:
+def _read_numbers(data: bytes, start: int, lines: int, layout: TableLayout) -> _Numbers | None:
     types = _guess_types(data, start, layout, len(layout.names))
     attempts = [types] if types else []
     whole = any(map(pa.types.is_integer, types.values()))
@@ -142,14 +142,14 @@ def _gather(pieces: Iterator[Any], types: dict[int, Any], most: int) -> _Numbers
     return _Numbers({i: column[:rows] for i, column in columns.items()}, rows, len(full))
 
 
-def _is_whole_table(numbers: _Numbers, lines: int, layout: Layout) -> bool:
+def _is_whole_table(numbers: _Numbers, lines: int, layout: TableLayout) -> bool:
     """Whether no row or cell could be a blank one that needs judgement."""
     if layout.delimiter == ONE_COLUMN:
         return bool(numbers.full and numbers.rows == lines)
     return numbers.full == layout.width if layout.delimiter == SPACES else numbers.full > 0
 
 
-def _parse(body: memoryview, layout: Layout, types: dict[int, Any]) -> Any:
+def _parse(body: memoryview, layout: TableLayout, types: dict[int, Any]) -> Any:
     names = [str(i) for i in range(len(layout.names))]
     return csv.read_csv(
         pa.BufferReader(body),

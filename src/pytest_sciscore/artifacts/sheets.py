@@ -9,7 +9,7 @@ from pytest_sciscore.artifacts import formats, limits
 from pytest_sciscore.artifacts.columns import Sheet
 from pytest_sciscore.artifacts.errors import Unreadable, quote
 from pytest_sciscore.artifacts.irregular import read_irregular
-from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, Layout, find_layout
+from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, TableLayout, find_layout
 from pytest_sciscore.artifacts.numerals import is_number, is_numeric
 from pytest_sciscore.artifacts.text import to_utf8, unify_line_ends
 
@@ -48,7 +48,7 @@ def load_sheet(data: bytes, *, needs_header: bool = True) -> Sheet:
     return _read_body(data, lines, layout)
 
 
-def _require_header(layout: Layout) -> None:
+def _require_header(layout: TableLayout) -> None:
     if layout.header is None:
         first = layout.sample[0]
         raise Unreadable(
@@ -57,7 +57,7 @@ def _require_header(layout: Layout) -> None:
         )
 
 
-def _refuse_doubtful_header(layout: Layout) -> None:
+def _refuse_doubtful_header(layout: TableLayout) -> None:
     corner, *labels = layout.names
     numbered = labels == [str(i) for i in range(len(labels))]
     if not corner and not numbered and all(map(is_numeric, labels)):
@@ -74,7 +74,7 @@ def _refuse_doubtful_header(layout: Layout) -> None:
         )
 
 
-def _read_body(data: bytes, lines: int, layout: Layout) -> Sheet:
+def _read_body(data: bytes, lines: int, layout: TableLayout) -> Sheet:
     above = layout.first_line - 1
     ends = [0, *(end.end() for end in islice(_LINE_END.finditer(data), above)), len(data)]
     start = ends[min(above, len(ends) - 1)]

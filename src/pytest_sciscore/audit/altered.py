@@ -15,12 +15,12 @@ from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.documents import Document, Form
 from pytest_sciscore.audit.mutants import Mutant
 from pytest_sciscore.audit.reads import WatchedFile, WatchedMemory, Watcher
-from pytest_sciscore.programs.bench import Conditions
 from pytest_sciscore.programs.files import Layers
-from pytest_sciscore.programs.solution import Run, Solution
+from pytest_sciscore.programs.program import Program, Run
+from pytest_sciscore.programs.task_runner import Conditions
 
 
-class Workshop:
+class MutantFiles:
     """Parses each file once, and holds the changed copies of one mutant at a time."""
 
     def __init__(self, scratch: Path) -> None:
@@ -56,19 +56,19 @@ class Workshop:
             self._drafts.pop().cleanup()
 
 
-class Altered(Solution):
+class Altered(Program):
     """Every copy of the mutant's file is changed alike, as a program with that flaw would."""
 
     def __init__(
         self,
-        real: Solution,
-        workshop: Workshop,
+        real: Program,
+        mutant_files: MutantFiles,
         mutant: Mutant,
         watcher: Watcher | None = None,
-        usual: Solution | None = None,
+        usual: Program | None = None,
     ) -> None:
-        super().__init__(real.bench, real.code, conditions=real.conditions)
-        self.workshop, self.watcher = workshop, watcher
+        super().__init__(real.task_runner, real.code, conditions=real.conditions)
+        self.mutant_files, self.watcher = mutant_files, watcher
         self._real, self._usual, self._asked = real, usual or real, mutant
         spared = mutant.change == m.CHANGING and not real.conditions.repeat
         self.mutant = Mutant("") if spared else mutant
@@ -84,11 +84,11 @@ class Altered(Solution):
             self.runs[name] = _AlteredRun(self, self._real_run(name))
         return self.runs[name]
 
-    def under(self, conditions: Conditions) -> Solution:
+    def under(self, conditions: Conditions) -> Program:
         if conditions not in self._variants:
             real = self._real.under(conditions)
             self._variants[conditions] = Altered(
-                real, self.workshop, self._asked, self.watcher, self._usual
+                real, self.mutant_files, self._asked, self.watcher, self._usual
             )
         return self._variants[conditions]
 
@@ -99,7 +99,7 @@ class Altered(Solution):
         elif self.mutant.change == m.OVERRUN:
             outcome = replace(
                 run.outcome,
-                folder=self.workshop.draft(),
+                folder=self.mutant_files.draft(),
                 failure="ran past its time limit",
                 breach="seconds",
                 seconds=2 * run.limits.seconds,
@@ -137,11 +137,11 @@ class _View(Layers):
         return self._changed
 
     def _change(self, folder: Folder, name: str) -> Folder:
-        mutant, workshop = self._owner.mutant, self._owner.workshop
+        mutant, mutant_files = self._owner.mutant, self._owner.mutant_files
         if mutant.change == m.NO_FILE:
-            return Folder(workshop.draft(), fault=self._blame)
-        data = workshop.mutate(folder, mutant)
-        return folder if data is None else Folder(workshop.draft(name, data), fault=self._blame)
+            return Folder(mutant_files.draft(), fault=self._blame)
+        data = mutant_files.mutate(folder, mutant)
+        return folder if data is None else Folder(mutant_files.draft(name, data), fault=self._blame)
 
 
 class _AlteredRun(_View, Run):
@@ -156,11 +156,11 @@ class _AlteredRun(_View, Run):
         owner = self._owner
         if not owner.watcher and owner.mutant.file != m.STDOUT:
             return self._printed
-        folder = Folder(owner.bench.stage({m.STDOUT: self._printed.encode(errors="replace")}))
+        folder = Folder(owner.task_runner.stage({m.STDOUT: self._printed.encode(errors="replace")}))
         if owner.watcher:
             owner.watcher.note(folder, m.STDOUT, "text")
             return self._printed
-        data = owner.workshop.mutate(folder, owner.mutant)
+        data = owner.mutant_files.mutate(folder, owner.mutant)
         return self._printed if data is None else data.decode(errors="replace")
 
     def _recorded(self, key: str, kind: type) -> object:

@@ -13,14 +13,14 @@ from pytest_sciscore.audit import stability, truth
 from pytest_sciscore.audit.brittleness import brittleness
 from pytest_sciscore.audit.failing import crashes, failability
 from pytest_sciscore.audit.headroom import headroom
-from pytest_sciscore.audit.lab import Lab
 from pytest_sciscore.audit.model import KINDS, Audit, Finding, LeafAudit
+from pytest_sciscore.audit.mutant_grader import MutantGrader
 from pytest_sciscore.audit.subjects import Subject, gather
 from pytest_sciscore.audit.sweep import Sweep
 from pytest_sciscore.audit.vacuity import Vacuity, vacuous_literal
 from pytest_sciscore.errors import in_file, suggest
 from pytest_sciscore.loading.candidates import Candidate
-from pytest_sciscore.programs.bench import Bench
+from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.task.model import Task
 
@@ -30,21 +30,25 @@ _BASES = ("reference", "honest", "unknown")
 
 class Auditor:
     def __init__(
-        self, bench: Bench, scratch: Path, seconds: float, progress: Callable[[str], None]
+        self,
+        task_runner: TaskRunner,
+        scratch: Path,
+        seconds: float,
+        progress: Callable[[str], None],
     ) -> None:
         """`seconds` is the CPU time that each leaf may spend on wrong mutants."""
-        self._bench, self._task, self._scratch = bench, bench.task, scratch
+        self._task_runner, self._task, self._scratch = task_runner, task_runner.task, scratch
         self._seconds, self._progress = seconds, progress
-        self._notes = list(bench.task.warnings)
+        self._notes = list(task_runner.task.warnings)
         self._subjects: list[Subject] = []
         self._sweeps: dict[str, Sweep] = {}
 
     def audit(self, candidates: Sequence[Candidate], *, as_published: bool) -> Audit:
         task, subjects = self._task, self._subjects
         reasons = _reasons(task)
-        for subject in gather(self._bench, candidates, self._scratch, self._notes):
+        for subject in gather(self._task_runner, candidates, self._scratch, self._notes):
             self._progress(f"grading {subject.name}")
-            subject.grade(self._bench)
+            subject.grade(self._task_runner)
             subjects.append(subject)
         right = [one for one in subjects if one.is_right]
         found = [
@@ -56,7 +60,7 @@ class Auditor:
         reruns: dict[str, Subject] = {}
         if right:
             self._progress(f"running {right[0].name} again")
-            reruns = stability.rerun(self._bench, right[0], self._notes)
+            reruns = stability.rerun(self._task_runner, right[0], self._notes)
             found += stability.instabilities(right[0], reruns)
         self._mutate()
         for leaf in subjects[-1].results:
@@ -95,7 +99,9 @@ class Auditor:
                 leaves[base].append(leaf)
         for base in sorted(leaves, key=lambda base: -len(leaves[base])):
             self._progress(f"mutating what {base.name} wrote")
-            sweep = Sweep(Lab(self._bench, base, leaves[base], self._scratch), self._seconds)
+            sweep = Sweep(
+                MutantGrader(self._task_runner, base, leaves[base], self._scratch), self._seconds
+            )
             self._sweeps |= dict.fromkeys(leaves[base], sweep)
 
     def _leaf_findings(self, leaf: str, right: list[Subject]) -> Iterator[Finding]:
@@ -103,8 +109,8 @@ class Auditor:
         self._notes += crashes(leaf, sweep, self._subjects[-1])
         if sweep:
             yield from failability(leaf, sweep, self._subjects, self._notes)
-            yield from Vacuity(sweep.lab, leaf, right).findings(self._seconds)
-            yield from brittleness(sweep.lab, leaf)
+            yield from Vacuity(sweep.grader, leaf, right).findings(self._seconds)
+            yield from brittleness(sweep.grader, leaf)
             return
         yield from vacuous_literal(self._task.leaves[leaf])
         if not right and not self._task.leaves[leaf].fault:

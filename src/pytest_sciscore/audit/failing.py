@@ -16,11 +16,11 @@ _REMEDY = "Mend the check, or add a wrong candidate that is expected to fail it.
 def failability(
     leaf: str, sweep: Sweep, subjects: Sequence[Subject], notes: list[str]
 ) -> Iterator[Finding]:
-    lab, caught = sweep.lab, sweep.caught(leaf)
-    best, reads = lab.subject.scores[leaf], lab.reads[leaf]
+    grader, caught = sweep.grader, sweep.caught(leaf)
+    best, reads = grader.subject.scores[leaf], grader.reads[leaf]
     lower = [one for one in subjects if one.scores.get(leaf, best) < best]
     shown = _fails_on_substance(leaf, sweep, lower)
-    opens_files = any(lab.document(leaf, file.file).fields for file in lab.files(leaf))
+    opens_files = any(grader.document(leaf, file.file).fields for file in grader.files(leaf))
     if not (shown or sweep.can_fail(leaf) or (lower and not reads.looks_inside)):
         tried = counted(len(sweep.wrong[leaf]), "mutant")
         if sweep.skipped[leaf]:
@@ -42,7 +42,7 @@ def failability(
 
 def _fails_on_substance(leaf: str, sweep: Sweep, lower: list[Subject]) -> bool:
     """A candidate that crashed or lacks the file fails any leaf, which says nothing of this one."""
-    lost = [sweep.lab.trials[leaf][one] for one in sweep.caught(leaf) if one.change in m.LOSSES]
+    lost = [sweep.grader.trials[leaf][one] for one in sweep.caught(leaf) if one.change in m.LOSSES]
     causes = {result.message.partition("\n")[0] for result in lost}
     return any(
         (one.ran_cleanly or leaf in one.expect.fails)
@@ -54,7 +54,9 @@ def _fails_on_substance(leaf: str, sweep: Sweep, lower: list[Subject]) -> bool:
 
 def crashes(leaf: str, sweep: Sweep | None, nothing: Subject) -> list[str]:
     """A candidate with such a flaw would get a grader error, and no grade."""
-    results = {str(one): sweep.lab.trials[leaf][one] for one in sweep.wrong[leaf]} if sweep else {}
+    results = (
+        {str(one): sweep.grader.trials[leaf][one] for one in sweep.wrong[leaf]} if sweep else {}
+    )
     if sweep:
         results[nothing.name] = nothing.results[leaf]
     errors = [(name, result) for name, result in results.items() if result.status == "error"]

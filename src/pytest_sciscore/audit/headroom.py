@@ -31,7 +31,7 @@ def headroom(leaf: str, subjects: Sequence[Subject], sweep: Sweep | None) -> Hea
     }
     if not wrong and sweep:
         for mutant in sweep.caught(leaf):
-            worst = _worst(sweep.lab.trials[leaf][mutant])
+            worst = _worst(sweep.grader.trials[leaf][mutant])
             if mutant.change != m.OUTSIDE and worst and worst.distance > 1:
                 wrong[str(mutant)] = worst
     found = Headroom(what=honest.what, honest_error=honest.error, tolerance=honest.tolerance)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.subjects import Subject, gist
-from pytest_sciscore.programs.bench import Bench, Conditions
-from pytest_sciscore.programs.solution import Solution
+from pytest_sciscore.programs.program import Program
+from pytest_sciscore.programs.task_runner import Conditions, TaskRunner
 from pytest_sciscore.running import content_hash
 
 # Outputs that vary may pass a rerun by luck. They get more, if all take this many CPU seconds.
@@ -15,16 +15,16 @@ _MOST_REPEATS = 8
 _REPEAT_SECONDS = 15.0
 
 
-def rerun(bench: Bench, subject: Subject, notes: list[str]) -> dict[str, Subject]:
+def rerun(task_runner: TaskRunner, subject: Subject, notes: list[str]) -> dict[str, Subject]:
     """The subject graded again, by what was different."""
-    runs = bench.task.spec.runs
+    runs = task_runner.task.spec.runs
     if not runs or not subject.ran_cleanly:
         return {}
     reruns: dict[str, Subject] = {}
 
-    def attempt(how: str, conditions: Conditions) -> Solution:
+    def attempt(how: str, conditions: Conditions) -> Program:
         again = Subject(subject.name, subject.role, subject.code, subject.expect)
-        solution = again.grade(bench, conditions)
+        solution = again.grade(task_runner, conditions)
         breaches = [run for run in solution.log if run.breach]
         if conditions.threads and breaches:
             notes.append(f"not compared {how}: {subject.name} {breaches[0].failure}")
@@ -57,8 +57,8 @@ def instabilities(subject: Subject, reruns: dict[str, Subject]) -> Iterator[Find
         yield Finding("unstable", leaf, message)
 
 
-def _varies(again: Solution) -> bool:
-    first = Solution(again.bench, again.code)
+def _varies(again: Program) -> bool:
+    first = Program(again.task_runner, again.code)
     return any(
         run.stdout != first.run(name).stdout
         or content_hash(run.outcome.folder) != content_hash(first.run(name).outcome.folder)

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.engine.judge import DEFAULT_CHECK_SECONDS
+from pytest_sciscore.engine.check_process import DEFAULT_CHECK_SECONDS
 from pytest_sciscore.engine.leaves import grade_leaf
 from pytest_sciscore.loading.candidates import Candidate
-from pytest_sciscore.programs.bench import Bench, Conditions
-from pytest_sciscore.programs.solution import Solution
+from pytest_sciscore.programs.program import Program
+from pytest_sciscore.programs.task_runner import Conditions, TaskRunner
 from pytest_sciscore.results.model import LeafResult
 from pytest_sciscore.task.model import Leaf
 from pytest_sciscore.task.schema import ExpectSection
@@ -48,10 +48,10 @@ class Subject:
     def scores(self) -> dict[str, float]:
         return {name: one.score for name, one in self.results.items() if one.score is not None}
 
-    def grade(self, bench: Bench, conditions: Conditions = Conditions()) -> Solution:  # noqa: B008
+    def grade(self, task_runner: TaskRunner, conditions: Conditions = Conditions()) -> Program:  # noqa: B008
         """Grade every leaf that has a check. Reviews play no part: the checks are on trial."""
-        solution = Solution(bench, self.code, conditions=conditions)
-        for leaf in bench.task.leaves.values():
+        solution = Program(task_runner, self.code, conditions=conditions)
+        for leaf in task_runner.task.leaves.values():
             if leaf.check or leaf.fault:
                 self.results[leaf.id] = grade(leaf, solution)
         self.ran_cleanly = all(run.ok and not run.missing for run in solution.runs.values())
@@ -60,9 +60,9 @@ class Subject:
 
 
 def gather(
-    bench: Bench, candidates: Sequence[Candidate], scratch: Path, notes: list[str]
+    task_runner: TaskRunner, candidates: Sequence[Candidate], scratch: Path, notes: list[str]
 ) -> Iterator[Subject]:
-    task = bench.task
+    task = task_runner.task
     reference = (task.folder / "reference").resolve()
     if task.has_reference:
         yield Subject("the reference", "reference", (reference,))
@@ -79,12 +79,12 @@ def gather(
     for name in task.spec.mistakes:
         code = reference, (task.folder / "mistakes" / name).resolve()
         yield Subject(f"mistakes/{name}", "mistake", code)
-    yield Subject("an empty folder", "nothing", (bench.stage({}),))
+    yield Subject("an empty folder", "nothing", (task_runner.stage({}),))
 
 
-def grade(leaf: Leaf, solution: Solution) -> LeafResult:
+def grade(leaf: Leaf, solution: Program) -> LeafResult:
     """As in grading, but here a check runs many times, so what it prints is dropped."""
-    seconds = solution.bench.task.spec.check_seconds or DEFAULT_CHECK_SECONDS
+    seconds = solution.task_runner.task.spec.check_seconds or DEFAULT_CHECK_SECONDS
     quiet = warnings.catch_warnings(action="ignore")
     with quiet, redirect_stdout(io.StringIO()), _time_limit(seconds):
         return grade_leaf(leaf, solution)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.documents import JsonDocument, is_calls
 from pytest_sciscore.audit.documents.base import are_whole
-from pytest_sciscore.audit.lab import Lab
+from pytest_sciscore.audit.mutant_grader import MutantGrader
 from pytest_sciscore.audit.mutants import Mutant
 
 # A leaf that nothing has failed yet gets this many times its budget.
@@ -30,20 +30,20 @@ _ORDER = (
 class Sweep:
     """Each leaf sees the harmless mutants, then the wrong ones until its time is spent."""
 
-    def __init__(self, lab: Lab, seconds: float) -> None:
-        self.lab = lab
+    def __init__(self, grader: MutantGrader, seconds: float) -> None:
+        self.grader = grader
         self.wrong: dict[str, list[Mutant]] = defaultdict(list)
         """The wrong mutants that each leaf was shown."""
         self.skipped: dict[str, list[Mutant]] = defaultdict(list)
         self._seconds = seconds
         self._proven: set[str] = set()
-        plan = [(mutant, leaf) for leaf in lab.reads for mutant in self._plan(leaf)]
+        plan = [(mutant, leaf) for leaf in grader.reads for mutant in self._plan(leaf)]
         self._show([pair for pair in plan if pair[0].change in m.HARMLESS])
-        lab.spent.clear()
+        grader.spent.clear()
         self._show([pair for pair in plan if pair[0].change not in m.HARMLESS])
         # Before saying that a leaf cannot fail, stop trusting what it was seen to read.
-        for leaf in [leaf for leaf in lab.reads if not self.can_fail(leaf)]:
-            seen = {*lab.trials[leaf], *self.skipped[leaf]}
+        for leaf in [leaf for leaf in grader.reads if not self.can_fail(leaf)]:
+            seen = {*grader.trials[leaf], *self.skipped[leaf]}
             self._show([(one, leaf) for one in self._plan(leaf, every=True) if one not in seen])
 
     def can_fail(self, leaf: str) -> bool:
@@ -51,55 +51,60 @@ class Sweep:
         return leaf in self._proven
 
     def caught(self, leaf: str) -> list[Mutant]:
-        return [mutant for mutant in self.wrong[leaf] if self.lab.fails(leaf, mutant)]
+        return [mutant for mutant in self.wrong[leaf] if self.grader.fails(leaf, mutant)]
 
     def survivors(self) -> list[str]:
         """The wrong mutants that lose no marks on any leaf, as a line for each place."""
-        lab = self.lab
+        grader = self.grader
         shown = [(mutant, leaf) for leaf, some in self.wrong.items() for mutant in some]
         shown = [pair for pair in shown if self._could_survive(*pair)]
         parsed = {mutant.file for mutant, _ in shown if mutant.form in _PARSED}
-        out = {str(mutant) for mutant, leaf in shown if not lab.passes(leaf, mutant)}
+        out = {str(mutant) for mutant, leaf in shown if not grader.passes(leaf, mutant)}
         out.update(str(mutant) for some in self.skipped.values() for mutant in some)
         found: dict[str, dict[str, None]] = defaultdict(dict)
         for mutant, _ in shown:
             if str(mutant) in out or (mutant.form == "text" and mutant.file in parsed):
                 continue
-            readers = [leaf for leaf in lab.reads if self._reads_otherwise(leaf, mutant)]
-            if all(self._has_time(leaf) and lab.passes(leaf, mutant) for leaf in readers):
+            readers = [leaf for leaf in grader.reads if self._reads_otherwise(leaf, mutant)]
+            if all(self._has_time(leaf) and grader.passes(leaf, mutant) for leaf in readers):
                 found[mutant.place or "the run"][mutant.change] = None
         return [f"{place}: {', '.join(changes)}" for place, changes in found.items()]
 
     def unread(self) -> list[str]:
         """The fields that no leaf reads, of files whose other fields are read."""
-        lab, read, every = self.lab, set(), dict[str, None]()
-        for leaf in lab.reads:
-            for file in lab.files(leaf):
+        grader, read, every = self.grader, set(), dict[str, None]()
+        for leaf in grader.reads:
+            for file in grader.files(leaf):
                 if file.form in ("table", "json"):
-                    fields = [f for f in lab.document(leaf, file.file).fields if f != "constants"]
+                    fields = [
+                        f for f in grader.document(leaf, file.file).fields if f != "constants"
+                    ]
                     every |= {file._replace(field=name).place: None for name in fields}
                     read |= {
-                        file._replace(field=name).place for name in lab.fields(leaf, file.file)
+                        file._replace(field=name).place for name in grader.fields(leaf, file.file)
                     }
         return [place for place in every if place not in read]
 
     def _could_survive(self, mutant: Mutant, leaf: str) -> bool:
         """Changed code is not run again, and few tasks forbid outputs that vary."""
-        lab = self.lab
-        measured = lab.trials[leaf][mutant].measurements, lab.subject.results[leaf].measurements
+        grader = self.grader
+        measured = (
+            grader.trials[leaf][mutant].measurements,
+            grader.subject.results[leaf].measurements,
+        )
         if mutant.change == m.OUTSIDE and measured[0] == measured[1]:
             return False  # The tolerance was another field's.
-        if mutant.file and lab.task.spec.runs:
-            handed_in = lab.reads[leaf].files[mutant.file].folders[0].root in lab.subject.code
+        if mutant.file and grader.task.spec.runs:
+            handed_in = grader.reads[leaf].files[mutant.file].folders[0].root in grader.subject.code
             return mutant.change != m.CHANGING and (mutant.form in _PARSED or not handed_in)
         return True
 
     def _reads_otherwise(self, leaf: str, mutant: Mutant) -> bool:
-        reads = self.lab.reads[leaf].files.get(mutant.file)
+        reads = self.grader.reads[leaf].files.get(mutant.file)
         return reads is not None and reads.form not in (mutant.form, "opaque")
 
     def _has_time(self, leaf: str) -> bool:
-        return self.lab.spent[leaf] < self._seconds * (1 if self.can_fail(leaf) else _PATIENCE)
+        return self.grader.spent[leaf] < self._seconds * (1 if self.can_fail(leaf) else _PATIENCE)
 
     def _show(self, pairs: list[tuple[Mutant, str]]) -> None:
         leaves: dict[Mutant, list[str]] = defaultdict(list)
@@ -108,36 +113,36 @@ class Sweep:
         for mutant in sorted(leaves, key=lambda mutant: _ORDER.index(mutant.change)):
             for leaf in leaves[mutant]:
                 if mutant.change in m.HARMLESS:
-                    self.lab.trial(leaf, mutant)
+                    self.grader.trial(leaf, mutant)
                 elif not self._has_time(leaf):
                     self.skipped[leaf].append(mutant)
-                elif self.lab.trial(leaf, mutant):
+                elif self.grader.trial(leaf, mutant):
                     self.wrong[leaf].append(mutant)
-                    if self.lab.fails(leaf, mutant) and self._is_proof(leaf, mutant):
+                    if self.grader.fails(leaf, mutant) and self._is_proof(leaf, mutant):
                         self._proven.add(leaf)
 
     def _is_proof(self, leaf: str, mutant: Mutant) -> bool:
-        if not self.lab.reads[leaf].looks_inside:
+        if not self.grader.reads[leaf].looks_inside:
             return True
         if mutant.change != m.NO_FIELD:
             return mutant.change not in m.LOSSES
         # The readers refuse a missing column, array or call before the check can say anything.
-        document, field = self.lab.document(leaf, mutant.file), mutant.field or ""
+        document, field = self.grader.document(leaf, mutant.file), mutant.field or ""
         if isinstance(document, JsonDocument):
             return not is_calls(mutant.file) or document.keys[field][-1] != "value"
-        return field not in self.lab.fields(leaf, mutant.file)
+        return field not in self.grader.fields(leaf, mutant.file)
 
     def _plan(self, leaf: str, every: bool = False) -> Iterator[Mutant]:
-        lab, reads = self.lab, self.lab.reads[leaf]
+        grader, reads = self.grader, self.grader.reads[leaf]
         if reads.runs:
             yield from (Mutant(m.CRASH), Mutant(m.OVERRUN))
         if reads.reruns:
             yield Mutant(m.SAME_ALWAYS)
-        for file in lab.files(leaf):
+        for file in grader.files(leaf):
             yield Mutant(m.EMPTY, file.file)
             if file.file != m.STDOUT:
                 yield Mutant(m.NO_FILE, file.file)
-            document = lab.document(leaf, file.file)
+            document = grader.document(leaf, file.file)
             if not document.fields:
                 continue
             yield from map(file.to, (m.LAST_DIGIT, m.RESUMMED, m.DROPPED, m.REPEATED))
@@ -145,7 +150,7 @@ class Sweep:
                 yield from map(file.to, (m.SHUFFLED, m.NO_ROWS))
             if reads.reruns:
                 yield file.to(m.CHANGING)
-            used = lab.fields(leaf, file.file)
+            used = grader.fields(leaf, file.file)
             if len(used) > _MANY:
                 yield file.to(m.ALL_SCALED)
             for name in document.fields:
@@ -158,10 +163,10 @@ class Sweep:
 
     def _just_outside(self, leaf: str, field: Mutant) -> Iterator[Mutant]:
         """For the field that holds a measured value, or any if the measurement names none."""
-        values = self.lab.document(leaf, field.file).fields[field.field or ""]
+        values = self.grader.document(leaf, field.file).fields[field.field or ""]
         if values.dtype == object:
             return
-        for one in self.lab.subject.results[leaf].measurements:
+        for one in self.grader.subject.results[leaf].measurements:
             if one.tolerance is None or one.error is None:
                 continue
             if one.got is None or (one.want is not None and (values == one.got).any()):

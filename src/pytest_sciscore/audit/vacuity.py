@@ -13,8 +13,8 @@ import numpy as np
 
 from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.documents import Values
-from pytest_sciscore.audit.lab import Lab
 from pytest_sciscore.audit.model import Finding
+from pytest_sciscore.audit.mutant_grader import MutantGrader
 from pytest_sciscore.audit.mutants import Mutant
 from pytest_sciscore.audit.subjects import Subject
 from pytest_sciscore.results.model import LeafResult
@@ -41,38 +41,40 @@ def vacuous_literal(leaf: Leaf) -> Iterator[Finding]:
 
 
 class Vacuity:
-    def __init__(self, lab: Lab, leaf: str, right: Sequence[Subject]) -> None:
-        self._lab, self._leaf = lab, leaf
-        self._base = _worst(lab.subject.results[leaf])
-        passing = [one.results[leaf] for one in (lab.subject, *right) if one.scores.get(leaf)]
+    def __init__(self, grader: MutantGrader, leaf: str, right: Sequence[Subject]) -> None:
+        self._grader, self._leaf = grader, leaf
+        self._base = _worst(grader.subject.results[leaf])
+        passing = [one.results[leaf] for one in (grader.subject, *right) if one.scores.get(leaf)]
         self._honest = _worst(*passing)
 
     def findings(self, seconds: float) -> Iterator[Finding]:
-        lab, leaf = self._lab, self._leaf
-        for mutant, result in lab.trials[leaf].items():
+        grader, leaf = self._grader, self._leaf
+        for mutant, result in grader.trials[leaf].items():
             counts = [one for one in result.measurements if one.got == 0 and one.want]
-            if mutant.change == m.NO_ROWS and counts and lab.passes(leaf, mutant):
+            if mutant.change == m.NO_ROWS and counts and grader.passes(leaf, mutant):
                 message = f"{mutant.file} passes with no rows, for {counts[0].want:g}"
                 yield Finding("vacuous_tolerance", leaf, f"{message}. Narrow the tolerance.")
                 return
-        changes, deadline = (m.ZEROS, m.CONSTANT, m.NAN), lab.spent[leaf] + seconds
+        changes, deadline = (m.ZEROS, m.CONSTANT, m.NAN), grader.spent[leaf] + seconds
         passed = [
-            one for one in lab.trials[leaf] if one.change in changes and lab.passes(leaf, one)
+            one for one in grader.trials[leaf] if one.change in changes and grader.passes(leaf, one)
         ]
         # Those that moved a measurement come first, since there may not be time for all.
-        for mutant in sorted(passed, key=lambda one: _worst(lab.trials[leaf][one]) == self._base):
-            if message := self._judge(mutant):
+        for mutant in sorted(
+            passed, key=lambda one: _worst(grader.trials[leaf][one]) == self._base
+        ):
+            if message := self._check_process(mutant):
                 yield Finding("vacuous_tolerance", leaf, message)
                 return
-            if lab.spent[leaf] > deadline:
+            if grader.spent[leaf] > deadline:
                 return
 
-    def _judge(self, mutant: Mutant) -> str:
-        lab, leaf = self._lab, self._leaf
-        values = lab.document(leaf, mutant.file).fields[mutant.field or ""]
-        one_copy = len(lab.reads[leaf].files[mutant.file].folders) == 1
+    def _check_process(self, mutant: Mutant) -> str:
+        grader, leaf = self._grader, self._leaf
+        values = grader.document(leaf, mutant.file).fields[mutant.field or ""]
+        one_copy = len(grader.reads[leaf].files[mutant.file].folders) == 1
         if mutant.change == m.NAN:
-            if one_copy and lab.fails(leaf, self._far(mutant, values, m.largest(values))):
+            if one_copy and grader.fails(leaf, self._far(mutant, values, m.largest(values))):
                 remedy = "NaN is never greater than a limit: test that the error is within it."
                 return f"NaN passes for {mutant.place}, where a large number fails. {remedy}"
             return ""
@@ -93,7 +95,7 @@ class Vacuity:
         size = float(np.abs(finite).max())
         if mutant.change == m.CONSTANT and np.abs(finite - finite[0]).max() <= _FLAT * size:
             return True
-        others = self._lab.fields(self._leaf, mutant.file).values()
+        others = self._grader.fields(self._leaf, mutant.file).values()
         floats = [one for one in others if one.dtype != object and (one != np.round(one)).any()]
         if any(size < _ROUNDING * abs(one[m.largest(one)]) for one in floats):
             return True
@@ -103,7 +105,7 @@ class Vacuity:
 
     def _measured(self, mutant: Mutant, values: Values) -> Measurement | None:
         """A measurement that shows the mutant to be wrong, and is within its tolerance."""
-        trials = self._lab.trials[self._leaf]
+        trials = self._grader.trials[self._leaf]
         alike = [result for one, result in trials.items() if one.change == mutant.change]
         # If another field can push it out, the tolerance does its job, and this field is small.
         pushed = {one.what for result in alike for one in result.measurements if one.distance > 1}
@@ -124,15 +126,15 @@ class Vacuity:
 
     def _is_aimed_at(self, mutant: Mutant, values: Values, one: Measurement) -> bool:
         """Whether the measurement is of this field's values, and for a constant, of each."""
-        lab, leaf, error = self._lab, self._leaf, one.error or 0
+        grader, leaf, error = self._grader, self._leaf, one.error or 0
 
         def moves(other: Mutant, by: float) -> bool:
-            result, base = lab.trial(leaf, other), self._base.get(one.what)
+            result, base = grader.trial(leaf, other), self._base.get(one.what)
             before = (base.error or 0) if base else 0
             errors = (
                 [x.error or 0 for x in result.measurements if x.what == one.what] if result else []
             )
-            return lab.fails(leaf, other) or any(abs(now - before) > by for now in errors)
+            return grader.fails(leaf, other) or any(abs(now - before) > by for now in errors)
 
         if not all(moves(self._far(mutant, values, at), 2 * error) for at in _ends(mutant, values)):
             return False
@@ -143,14 +145,14 @@ class Vacuity:
 
         Zero unless that range is centred on the right value, as a tolerance is and bounds are not.
         """
-        lab, leaf, width = self._lab, self._leaf, 0.0
-        changed = mutant.changes(lab.document(leaf, mutant.file))[mutant.field or ""]
+        grader, leaf, width = self._grader, self._leaf, 0.0
+        changed = mutant.changes(grader.document(leaf, mutant.file))[mutant.field or ""]
         for at in _ends(mutant, values):
             gap = float(abs(values[at] - changed[at]))
             # A wider range has no centre that floats can show, and is only a guard against
             # overflow. Beside a tiny value, such as a physical constant, a range of 1 counts.
             far = mutant.to(m.MOVED, max(gap / _RESOLUTION, 1.0), at)
-            result = lab.trial(leaf, far)
+            result = grader.trial(leaf, far)
             if not (gap and result) or any(one.distance > 1 for one in result.measurements):
                 return 0.0
             width = self._edge(far, gap, 1)
@@ -162,13 +164,13 @@ class Vacuity:
 
     def _edge(self, far: Mutant, gap: float, sign: int) -> float:
         """How far one value can move and pass, by bisection. Zero unless past `gap`, and finite."""
-        lab, leaf, low, high = self._lab, self._leaf, 1.05 * gap, abs(far.by)
-        if not lab.fails(leaf, far._replace(by=sign * high)):
+        grader, leaf, low, high = self._grader, self._leaf, 1.05 * gap, abs(far.by)
+        if not grader.fails(leaf, far._replace(by=sign * high)):
             return 0.0
-        if not lab.passes(leaf, far._replace(by=sign * low)):
+        if not grader.passes(leaf, far._replace(by=sign * low)):
             return 0.0
         while high - low > 0.05 * gap and low < (middle := low * math.sqrt(high / low)) < high:
-            passes = lab.passes(leaf, far._replace(by=sign * middle))
+            passes = grader.passes(leaf, far._replace(by=sign * middle))
             low, high = (middle, high) if passes else (low, middle)
         return low
 

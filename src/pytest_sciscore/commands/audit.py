@@ -10,8 +10,8 @@ import msgspec
 from pytest_sciscore.audit.auditor import Auditor
 from pytest_sciscore.audit.model import Audit
 from pytest_sciscore.audit.terminal import render
+from pytest_sciscore.commands.run_options import add_run_options, open_task_runner
 from pytest_sciscore.commands.scaffold import say
-from pytest_sciscore.commands.workbench import add_run_options, open_bench
 from pytest_sciscore.errors import UserError, in_file
 from pytest_sciscore.loading.candidates import (
     Candidate,
@@ -52,9 +52,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _audit(task: Task, candidates: list[Candidate], args: argparse.Namespace) -> Audit:
-    with open_bench(task, args, args.solutions, args.json) as (bench, scratch):
+    with open_task_runner(task, args, args.solutions, args.json) as (task_runner, scratch):
         try:
-            auditor = Auditor(bench, scratch, args.seconds, _show_progress)
+            auditor = Auditor(task_runner, scratch, args.seconds, _show_progress)
             return auditor.audit(candidates, as_published=args.as_published)
         finally:
             _show_progress("")

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.errors import TaskFault, missing_dependency
 from pytest_sciscore.loading.candidates import Candidate
-from pytest_sciscore.programs.bench import Bench
 from pytest_sciscore.programs.evaluate import evaluate
-from pytest_sciscore.programs.solution import Run, Solution
+from pytest_sciscore.programs.program import Program, Run
 from pytest_sciscore.programs.submission import Submission
+from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.results.build import ungraded
 from pytest_sciscore.results.model import LeafResult, Review, RunResult
 from pytest_sciscore.rubric.verdict import Verdict
@@ -39,18 +39,18 @@ class Graded(Struct, omit_defaults=True):
 class CandidateGrader:
     """Grades the leaves of one candidate, which share its runs."""
 
-    def __init__(self, bench: Bench, candidate: Candidate, scratch: Path) -> None:
-        self._task = bench.task
+    def __init__(self, task_runner: TaskRunner, candidate: Candidate, scratch: Path) -> None:
+        self._task = task_runner.task
         self._name = candidate.name
         self._hash = candidate.content_hash(scratch)
         self._introduced = False
         self._runs_sent = 0
         self._unopened = ""
         try:
-            _refuse_links_into_the_task(candidate, bench.task)
-            self.solution = Solution(bench, candidate.unpack(scratch))
+            _refuse_links_into_the_task(candidate, task_runner.task)
+            self.solution = Program(task_runner, candidate.unpack(scratch))
         except ArtifactError as error:
-            self.solution = Solution(bench, (bench.stage({}),))
+            self.solution = Program(task_runner, (task_runner.stage({}),))
             self._unopened = str(error)
 
     def grade(self, leaf_id: str) -> Graded:
@@ -93,9 +93,9 @@ class CandidateGrader:
             return f"({error})"
 
 
-def grade_leaf(leaf: Leaf, solution: Solution) -> LeafResult:
+def grade_leaf(leaf: Leaf, solution: Program) -> LeafResult:
     """What the leaf's check says of a solution, before reviews and expectations."""
-    task = solution.bench.task
+    task = solution.task_runner.task
     if leaf.fault:
         return ungraded(task, leaf.id, "error", leaf.fault)
     if leaf.check is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.errors import TaskFault
-from pytest_sciscore.programs.solution import SecretError
+from pytest_sciscore.programs.program import SecretError
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict, show
 from pytest_sciscore.task.check import Check

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.errors import TaskFault, suggest
 from pytest_sciscore.programs.files import Files
-from pytest_sciscore.programs.solution import Run, Solution
+from pytest_sciscore.programs.program import Program, Run
 from pytest_sciscore.running import is_output
 
 __all__ = ["Files", "Run", "Submission"]
@@ -25,12 +25,12 @@ class Submission(Files):
     A missing or malformed file raises ArtifactError, which scores the leaf zero with the cause.
     """
 
-    def __init__(self, solution: Solution, run: str = "", description: str = "") -> None:
+    def __init__(self, program: Program, run: str = "", description: str = "") -> None:
         self.description = description
         """For a known mistake: what the task says of it."""
-        self._solution = solution
-        self._bench = solution.bench
-        self._spec = solution.bench.task.spec
+        self._program = program
+        self._task_runner = program.task_runner
+        self._spec = program.task_runner.task.spec
         self._run = run
         self._json: dict[str, Any] = {}
 
@@ -43,42 +43,42 @@ class Submission(Files):
     def names(self, pattern: str = "**/*") -> list[str]:
         found = set(self.submitted.names(pattern))
         for name in self.run_names:
-            found.update(self._solution.run(name).names(pattern))
+            found.update(self._program.run(name).names(pattern))
         return sorted(filter(self.exists, found))
 
     @property
     def submitted(self) -> Files:
         """The files as they were handed in. Reading them runs nothing."""
-        return self._solution.submitted
+        return self._program.submitted
 
     @property
     def inputs(self) -> Files:
         """The task's inputs, as the working directory holds them."""
-        return self._bench.inputs(self._solution.conditions)
+        return self._task_runner.inputs(self._program.conditions)
 
     @property
     def task(self) -> Files:
         """The files of the task's folder."""
-        return self._bench.files
+        return self._task_runner.files
 
     @property
     def task_dir(self) -> Path:
-        return self._bench.task.folder
+        return self._task_runner.task.folder
 
     @property
     def has_reference(self) -> bool:
-        return self._bench.task.has_reference
+        return self._task_runner.task.has_reference
 
     @property
     def reference(self) -> Submission:
         """The task's reference, on the same inputs. Its faults are grader errors."""
-        return Submission(self._solution.reference(), self._run)
+        return Submission(self._program.reference(), self._run)
 
     @property
     def mistakes(self) -> dict[str, Submission]:
         """The task's known mistakes, by name."""
         return {
-            name: Submission(self._solution.reference(name), self._run, mistake.description)
+            name: Submission(self._program.reference(name), self._run, mistake.description)
             for name, mistake in self._spec.mistakes.items()
         }
 
@@ -95,7 +95,7 @@ class Submission(Files):
             name = self.run_names[0]
         if name not in self._spec.runs:
             raise TaskFault(f'the task has no run "{name}". {suggest(name, self._spec.runs)}')
-        return self._solution.run(name)
+        return self._program.run(name)
 
     @property
     def has_unseen(self) -> bool:
@@ -113,27 +113,27 @@ class Submission(Files):
 
         Or on its usual ones with some `files` replaced, or with other `cases` for the named runs.
         """
-        conditions = self._solution.conditions
+        conditions = self._program.conditions
         if files is not None or cases is not None:
             conditions = conditions._replace(
-                replaced=None if files is None else self._bench.stage(files),
+                replaced=None if files is None else self._task_runner.stage(files),
                 cases=json.dumps(dict(cases)) if cases else "",
             )
         elif self.has_unseen:
             conditions = conditions._replace(unseen=True)
         else:
             raise TaskFault("the task has no unseen inputs. Set inputs.generate or inputs.unseen.")
-        return Submission(self._solution.under(conditions), self._run)
+        return Submission(self._program.under(conditions), self._run)
 
     def again(self) -> Submission:
         """The candidate run a second time, on the same inputs."""
-        conditions = self._solution.conditions
-        again = self._solution.under(conditions._replace(repeat=conditions.repeat + 1))
+        conditions = self._program.conditions
+        again = self._program.under(conditions._replace(repeat=conditions.repeat + 1))
         return Submission(again, self._run)
 
     def once(self, compute: Callable[[Submission], T]) -> T:
         """`compute(self)`, worked out once for this candidate and shared between its leaves."""
-        remembered, key = self._solution.remembered, (compute, self._run)
+        remembered, key = self._program.remembered, (compute, self._run)
         if key not in remembered:
             try:
                 remembered[key] = compute(self), None
@@ -146,33 +146,35 @@ class Submission(Files):
         return result
 
     def _folder(self, name: str) -> Folder:
-        solution = self._solution
-        writers = [run for run in self._spec.runs if is_output(name, self._bench.outputs(run))]
+        program = self._program
+        writers = [
+            run for run in self._spec.runs if is_output(name, self._task_runner.outputs(run))
+        ]
         writers = [self._run] if self._run in writers else writers
         if len(writers) > 1:
             runs = " and ".join(writers)
             raise TaskFault(f'the runs {runs} each write {name}: set run = "<name>" on the leaf')
         if writers:
-            if self._prefers_submitted(writers[0]) and solution.submitted.holds(name):
-                return solution.submitted._folder(name)
-            return solution.run(writers[0])._folder(name)
+            if self._prefers_submitted(writers[0]) and program.submitted.holds(name):
+                return program.submitted._folder(name)
+            return program.run(writers[0])._folder(name)
         # An input is the task's, whatever the candidate hands in or writes over it.
-        if self._spec.runs and (inputs := self._bench.inputs(solution.conditions)).holds(name):
-            if solution.owner and (run := self._undeclared_writer(name)):
+        if self._spec.runs and (inputs := self._task_runner.inputs(program.conditions)).holds(name):
+            if program.owner and (run := self._undeclared_writer(name)):
                 remedy = f"add it to runs.{run.name}.outputs"
-                raise TaskFault(f"{solution.owner} rewrites the input {name}: {remedy}")
+                raise TaskFault(f"{program.owner} rewrites the input {name}: {remedy}")
             return inputs._folder(name)
-        return (self._undeclared_writer(name) or solution.submitted)._folder(name)
+        return (self._undeclared_writer(name) or program.submitted)._folder(name)
 
     def _undeclared_writer(self, name: str) -> Run | None:
         """The run that wrote a file without declaring it. A probe or a call is not asked."""
         for run in self.run_names:
             section = self._spec.runs[run]
             asked = run == self._run or (section.command and not section.files)
-            if asked and self._solution.run(run).holds(name):
-                return self._solution.run(run)
+            if asked and self._program.run(run).holds(name):
+                return self._program.run(run)
         return None
 
     def _prefers_submitted(self, run: str) -> bool:
-        ordinary = not self._solution.owner and not any(self._solution.conditions)
+        ordinary = not self._program.owner and not any(self._program.conditions)
         return ordinary and self._spec.runs[run].prefer_submitted

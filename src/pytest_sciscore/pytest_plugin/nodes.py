@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from pytest_sciscore.engine.judge import Judge
+from pytest_sciscore.engine.check_process import CheckProcess
 from pytest_sciscore.loading.candidates import Candidate
 from pytest_sciscore.pytest_plugin.plan import Plan, TaskPlan, escape
 from pytest_sciscore.report.terminal import explain
@@ -22,15 +22,15 @@ _NOT_TESTS = ("inputs", "mistakes", "reference")
 
 
 class TaskNode(pytest.File):
-    def __init__(self, *, plan: TaskPlan, judge: Judge, **kwargs: Any) -> None:
+    def __init__(self, *, plan: TaskPlan, check_process: CheckProcess, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.plan = plan
-        self.judge = judge
+        self.check_process = check_process
 
     def collect(self) -> Iterator[pytest.Collector]:
         # Started now, it loads while pytest collects.
         if self.plan.candidates and is_grading(self.config):
-            self.judge.start()
+            self.check_process.start()
         for candidate in self.plan.candidates:
             name = escape(candidate.name)
             yield CandidateNode.from_parent(self, name=name, candidate=candidate, task_node=self)
@@ -65,7 +65,7 @@ class LeafItem(pytest.Item):
         if not is_grading(self.config):
             return
         node = self.owner.task_node
-        graded, payload = node.judge.grade(
+        graded, payload = node.check_process.grade(
             node.plan.task,
             self.owner.candidate,
             self.leaf.id,
@@ -97,8 +97,8 @@ class LeafItem(pytest.Item):
 class Collector:
     """The hooks of a process that collects and runs items."""
 
-    def __init__(self, plan: Plan, judge: Judge, solutions: Path | None) -> None:
-        self._judge = judge
+    def __init__(self, plan: Plan, check_process: CheckProcess, solutions: Path | None) -> None:
+        self._check_process = check_process
         self._plans = {one.task.file: one for one in plan.tasks}
         self._ignored = {one.task.folder / name for one in plan.tasks for name in _NOT_TESTS}
         if solutions:
@@ -116,7 +116,7 @@ class Collector:
             return None
         # pytest's own id for a file outside the rootdir is not unique, and cannot be pasted back.
         node: TaskNode = TaskNode.from_parent(
-            parent, path=file_path, nodeid=plan.nodeid, plan=plan, judge=self._judge
+            parent, path=file_path, nodeid=plan.nodeid, plan=plan, check_process=self._check_process
         )
         return node
 
@@ -142,14 +142,14 @@ class Collector:
 
     @pytest.hookimpl(tryfirst=True, optionalhook=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> bool | None:
-        """Hand pytest-timeout's limit to the judge, whose clock stops while a candidate runs."""
+        """Hand pytest-timeout's limit to the check process, whose clock stops during runs."""
         if not isinstance(item, LeafItem):
             return None
         item.timeout = settings.timeout
         return True
 
     def pytest_sessionfinish(self) -> None:
-        self._judge.close()
+        self._check_process.close()
 
 
 def is_grading(config: pytest.Config) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from pytest_sciscore.engine.judge import Judge, Setup
+from pytest_sciscore.engine.check_process import CheckProcess, Setup
 from pytest_sciscore.errors import UserError
 from pytest_sciscore.programs.staging import make_scratch
 from pytest_sciscore.pytest_plugin import workers
@@ -60,9 +60,9 @@ def _register(config: pytest.Config, worker: dict[str, Any] | None) -> None:
         _treat_sigterm_as_ctrl_c(config)
     elif workers.CONTENT in worker:
         workers.require_same_content(worker[workers.CONTENT], plan, scratch)
-    judge = Judge(_judge_setup(settings, plan, scratch))
-    config.add_cleanup(judge.close)
-    register(Collector(plan, judge, settings.solutions))
+    check_process = CheckProcess(_judge_setup(settings, plan, scratch))
+    config.add_cleanup(check_process.close)
+    register(Collector(plan, check_process, settings.solutions))
     register(_Freezer())
     config.add_cleanup(gc.unfreeze)  # For a program that goes on after pytest.main().
     atexit.register(gc.freeze)

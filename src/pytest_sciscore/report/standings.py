@@ -21,7 +21,7 @@ class Standing(NamedTuple):
     """Ties share a rank: 1, 1, 3. None for a candidate that is shown but not ranked."""
 
 
-class Column(NamedTuple):
+class RankingColumn(NamedTuple):
     """One column of a ranking: what to show in each row, and what to sort it by."""
 
     title: str
@@ -52,33 +52,35 @@ def ranked_by(task: TaskResult) -> str:
     return f"{task.rank.metric}, {task.rank.best} first" if task.rank else "score"
 
 
-def ranking_columns(task: TaskResult, order: Sequence[Standing]) -> list[Column]:
+def ranking_columns(task: TaskResult, order: Sequence[Standing]) -> list[RankingColumn]:
     """Rank, name and score, then whatever else this task has to show, with texts last."""
     rubric, cohort = rubric_of(task), [one.candidate for one in order]
     names, scores = [one.name for one in cohort], [one.score for one in cohort]
     digits = digits_for(scores)
     strict = [YES_NO[strict_success(rubric, one)] for one in cohort]
     columns = [
-        Column("#", [one.rank for one in order], [str(one.rank or "-") for one in order]),
-        Column("candidate", names, names, numeric=False),
-        Column("score", scores, [score_text(one.score, one.score_max, digits) for one in cohort]),
+        RankingColumn("#", [one.rank for one in order], [str(one.rank or "-") for one in order]),
+        RankingColumn("candidate", names, names, numeric=False),
+        RankingColumn(
+            "score", scores, [score_text(one.score, one.score_max, digits) for one in cohort]
+        ),
     ]
     # Under a metric, having a rank usually says the same.
     if task.rank is None or strict != [YES_NO[one.rank is not None] for one in order]:
-        columns.append(Column("strict", strict, strict, numeric=False))
+        columns.append(RankingColumn("strict", strict, strict, numeric=False))
     shown = []
     for name in dict.fromkeys([task.rank.metric, *task.rank.show] if task.rank else []):
         values = [one.metrics.get(name, one.facts.get(name)) for one in cohort]
         numeric = not any(isinstance(value, str) for value in values)
-        shown.append(Column(name, values, [value_text(value) for value in values], numeric))
+        shown.append(RankingColumn(name, values, [value_text(value) for value in values], numeric))
     times = [runtime(one) for one in cohort]
     if any(time is not None for time in times):
-        shown.append(Column("time", times, [seconds_text(time) for time in times]))
+        shown.append(RankingColumn("time", times, [seconds_text(time) for time in times]))
     columns += sorted(shown, key=lambda column: not column.numeric)
     if task.rank is None and any(one.labels for one in cohort):
         labels = [", ".join(one.labels) or None for one in cohort]
         firsts = [_first_and_count(one.labels) for one in cohort]
-        columns.append(Column("labels", labels, firsts, numeric=False))
+        columns.append(RankingColumn("labels", labels, firsts, numeric=False))
     return columns
 
 

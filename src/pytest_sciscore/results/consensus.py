@@ -10,7 +10,7 @@ from pytest_sciscore.rubric.evidence import Measurement
 Answer = tuple[str, Measurement]
 
 
-class Agreement(NamedTuple):
+class Consensus(NamedTuple):
     leaf: str
     names: list[str]
     measurement: Measurement
@@ -32,7 +32,7 @@ def agreements(candidates: Sequence[CandidateResult]) -> list[str]:
     return [str(agreement) for agreement in find_agreements(candidates)]
 
 
-def find_agreements(candidates: Sequence[CandidateResult]) -> Iterator[Agreement]:
+def find_agreements(candidates: Sequence[CandidateResult]) -> Iterator[Consensus]:
     """For each leaf, the largest group with one wrong answer, if it outnumbers those who pass.
 
     A candidate that the task expects to fail the leaf is no evidence against the key.
@@ -48,7 +48,7 @@ def find_agreements(candidates: Sequence[CandidateResult]) -> Iterator[Agreement
     for name in passing:
         group = max(_groups(wrong[name]), key=lambda group: len(dict(group)), default=[])
         if len(dict(group)) > max(1, passing[name]):
-            yield Agreement(name, sorted(dict(group)), group[0][1], passing[name])
+            yield Consensus(name, sorted(dict(group)), group[0][1], passing[name])
 
 
 def _groups(answers: list[Answer]) -> Iterator[list[Answer]]:

@@ -12,7 +12,7 @@ from pytest_sciscore.running.capture import last_error, readable
 from pytest_sciscore.running.files import TooLarge, remove_tree
 from pytest_sciscore.running.job import MIB, Job, Outcome, RunnerError
 from pytest_sciscore.running.launchers import Launcher, Launchers
-from pytest_sciscore.running.layout import Layout
+from pytest_sciscore.running.layout import StartingFiles
 from pytest_sciscore.running.processes import memory_kills
 from pytest_sciscore.running.setting import Setting
 from pytest_sciscore.running.slot import Slot
@@ -29,12 +29,12 @@ def was_killed(outcome: Outcome) -> bool:
     return not outcome.breach and (-code in _FROM_OUTSIDE or code - 128 in _FROM_OUTSIDE)
 
 
-class Plan(NamedTuple):
+class PreparedJob(NamedTuple):
     """A job, with everything that was settled before it runs."""
 
     job: Job
     command: list[str]
-    layout: Layout
+    layout: StartingFiles
     setting: Setting
     folder: Path
     """Receives what the run wrote."""
@@ -54,7 +54,7 @@ class Executor:
         self._launchers.close()
         self._slot.remove()
 
-    def execute(self, plan: Plan) -> Outcome:
+    def execute(self, plan: PreparedJob) -> Outcome:
         # A run that kills itself will do so again. One that was killed gets a second chance.
         for _ in range(2):
             remove_tree(plan.folder)
@@ -73,7 +73,7 @@ class Executor:
             )
         return outcome
 
-    def _attempt(self, plan: Plan) -> Outcome:
+    def _attempt(self, plan: PreparedJob) -> Outcome:
         job, command, layout, setting, folder, keep = plan
         slot, env = self._slot, setting.env(self._slot)
         preloaded = self._warm_launcher(job, command[0], env, layout)
@@ -103,13 +103,13 @@ class Executor:
         return replace(outcome, warm=bool(preloaded), kept=str(keep or ""))
 
     def _warm_launcher(
-        self, job: Job, python: str, env: dict[str, str], layout: Layout
+        self, job: Job, python: str, env: dict[str, str], layout: StartingFiles
     ) -> Launcher | None:
         modules = warm.modules_to_preload(job, layout)
         launcher = self._launchers.warm(python, env, modules, self._slot) if modules else None
         return None if launcher is None or warm.shadows(layout, launcher.modules) else launcher
 
-    def _conclude(self, plan: Plan, watch: Watch) -> Outcome:
+    def _conclude(self, plan: PreparedJob, watch: Watch) -> Outcome:
         job, folder, slot, code = plan.job, plan.folder, self._slot, watch.exit_code
         names = {f"{slot.work}/": "", str(slot.work): ".", str(slot.home): "~"}
         names |= {str(slot.tmp): "$TMPDIR", str(slot.tmpdir): "$TMPDIR", str(slot.root): ".."}
@@ -169,7 +169,7 @@ def _failure(exit_code: int, error: str) -> str:
     return f"{ending}: {error}" if error else ending
 
 
-def _left_out(layout: Layout) -> str:
+def _left_out(layout: StartingFiles) -> str:
     reasons = [
         f"{'the folder' if name == '.' else readable(name)} {why}"
         for name, why in list(layout.left_out.items())[:3]

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     signature: tuple[int, ...] = ()
 
 
-class Layout:
+class StartingFiles:
     """A job's code and inputs, each laid over the last."""
 
     def __init__(self, job: Job) -> None:

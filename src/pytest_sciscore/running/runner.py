@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from pytest_sciscore.running import environment
 from pytest_sciscore.running.cache import Cache, as_record
-from pytest_sciscore.running.execution import Executor, Plan, was_killed
+from pytest_sciscore.running.execution import Executor, PreparedJob, was_killed
 from pytest_sciscore.running.files import remove_tree
 from pytest_sciscore.running.hashing import digest
 from pytest_sciscore.running.interpreter import Interpreter, describe
 from pytest_sciscore.running.job import IsolationMode, Job, Outcome, RunnerError
-from pytest_sciscore.running.layout import Layout
+from pytest_sciscore.running.layout import StartingFiles
 from pytest_sciscore.running.sandbox import kernel
 from pytest_sciscore.running.sandbox.access import Access
 from pytest_sciscore.running.setting import Setting
@@ -79,7 +79,7 @@ class Runner:
             self._executor = None
 
     def _run_once(self, job: Job) -> Outcome:
-        layout = Layout(job)
+        layout = StartingFiles(job)
         definition = replace(job, code=(), inputs=())
         key = digest(_FORMAT, definition, layout.hash(), self._level)[:40]
         folder = self._scratch / "runs" / key
@@ -96,7 +96,7 @@ class Runner:
             record.write(json.dumps(as_record(outcome)).encode() + b"\n")
         return outcome
 
-    def _obtain(self, job: Job, layout: Layout, key: str, folder: Path) -> Outcome:
+    def _obtain(self, job: Job, layout: StartingFiles, key: str, folder: Path) -> Outcome:
         if layout.refusal:
             folder.mkdir()
             return self._labelled(Outcome(folder=folder, failure=layout.refusal))
@@ -108,7 +108,7 @@ class Runner:
             return found
         self._executor = self._executor or Executor(self._scratch, proc=bool(self._kernel.proc))
         keep = self._keep_dir / _kept_name(job, key) if self._keep_dir else None
-        plan = Plan(job, command, layout, setting, folder, keep)
+        plan = PreparedJob(job, command, layout, setting, folder, keep)
         outcome = self._labelled(self._executor.execute(plan))
         if cache and _is_repeatable(outcome) and not layout.stale:
             cache.store(cache_key, outcome)

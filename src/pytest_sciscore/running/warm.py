@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Collection, Iterator
 
 from pytest_sciscore.running.job import Job
-from pytest_sciscore.running.layout import Layout
+from pytest_sciscore.running.layout import StartingFiles
 
 # Slow to import and safe to fork: importing runs no OpenMP code and keeps no file open.
 _SUBMODULES = {
@@ -31,7 +31,7 @@ _LARGEST_SCRIPT = 200_000
 _MOST_MODULES = 20
 
 
-def modules_to_preload(job: Job, layout: Layout) -> tuple[str, ...]:
+def modules_to_preload(job: Job, layout: StartingFiles) -> tuple[str, ...]:
     """Empty if the job must start fresh, or would gain nothing."""
     is_script = job.command[0] == "{python}" and len(job.command) > 1
     changes_python = any(name.startswith("PYTHON") for name in (*job.allow_env, *dict(job.env)))
@@ -50,7 +50,7 @@ def modules_to_preload(job: Job, layout: Layout) -> tuple[str, ...]:
     return tuple(sorted(scan.found))
 
 
-def shadows(layout: Layout, names: Collection[str]) -> bool:
+def shadows(layout: StartingFiles, names: Collection[str]) -> bool:
     """Whether one of the candidate's modules has the name of one that is loaded already."""
     for path in layout.entries:
         folder, file = os.path.split(path)
@@ -62,7 +62,7 @@ def shadows(layout: Layout, names: Collection[str]) -> bool:
 
 
 class _Scan:
-    def __init__(self, layout: Layout, folder: str) -> None:
+    def __init__(self, layout: StartingFiles, folder: str) -> None:
         self.found: set[str] = set()
         self._layout = layout
         self._folder = folder

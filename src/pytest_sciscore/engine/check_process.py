@@ -33,7 +33,7 @@ MAX_OUTPUT = 65536
 
 
 class Setup(Struct, frozen=True):
-    """What a judge is told when it starts. Paths are bytes, as they need not be UTF-8."""
+    """What a check_process is told when it starts. Paths are bytes, as they need not be UTF-8."""
 
     scratch: bytes
     protected: list[bytes]
@@ -60,7 +60,7 @@ class Request(Struct, frozen=True, array_like=True):
     """For each leaf."""
 
 
-class Judge:
+class CheckProcess:
     """Starts the child on first need, and again after it dies."""
 
     def __init__(self, setup: Setup) -> None:
@@ -121,7 +121,7 @@ class _Child:
         # The child finds modules where this process does, and never in the working directory.
         start = (
             f"import sys; sys.path[:] = {sys.path!r}; "
-            f"from pytest_sciscore.engine.judge_process import serve; serve(*{passed!r})"
+            f"from pytest_sciscore.engine.check_server import serve; serve(*{passed!r})"
         )
         # In a session of its own, Ctrl-C reaches pytest alone, which then stops the child.
         self._process = subprocess.Popen(

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from pytest_sciscore.engine.judge_process import ClockStoppingRunner
+from pytest_sciscore.engine.check_server import ClockStoppingRunner
 from pytest_sciscore.errors import UserError
-from pytest_sciscore.programs.bench import Bench
 from pytest_sciscore.programs.staging import make_scratch
+from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.running import DEFAULT_CACHE, RunnerError, remove_tree
 from pytest_sciscore.task.model import Task
 
@@ -25,10 +25,10 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def open_bench(
+def open_task_runner(
     task: Task, args: argparse.Namespace, *secrets: Path | None
-) -> Iterator[tuple[Bench, Path]]:
-    """The bench and its scratch folder. No run can read the task, its candidates or `secrets`."""
+) -> Iterator[tuple[TaskRunner, Path]]:
+    """No run can read the task, its candidates or `secrets`."""
     with ExitStack() as stack:
         # CI runners end a job with SIGTERM, which must clean up as Ctrl-C does.
         earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -45,7 +45,7 @@ def open_bench(
             )
         except RunnerError as error:
             raise UserError(str(error).replace("--sciscore-", "--")) from None
-        yield Bench(task, stack.enter_context(closing(runner)), scratch), scratch
+        yield TaskRunner(task, stack.enter_context(closing(runner)), scratch), scratch
 
 
 def _project(task: Task) -> Path:

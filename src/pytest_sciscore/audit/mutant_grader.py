@@ -8,32 +8,32 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_sciscore.audit import mutants as m
-from pytest_sciscore.audit.altered import Altered, Workshop
+from pytest_sciscore.audit.altered import Altered, MutantFiles
 from pytest_sciscore.audit.documents import Document, Form, Values
 from pytest_sciscore.audit.mutants import Mutant
 from pytest_sciscore.audit.reads import Reads, Watcher
 from pytest_sciscore.audit.subjects import Subject, grade
-from pytest_sciscore.programs.bench import Bench
-from pytest_sciscore.programs.solution import Solution
+from pytest_sciscore.programs.program import Program
+from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.results.model import LeafResult
 
 _SLOW_SECONDS = 0.5
 
 
-class Lab:
+class MutantGrader:
     """One solution, the leaves on which it earns marks, and what each mutant of it earns."""
 
     def __init__(
-        self, bench: Bench, subject: Subject, leaves: Iterable[str], scratch: Path
+        self, task_runner: TaskRunner, subject: Subject, leaves: Iterable[str], scratch: Path
     ) -> None:
-        self.task = bench.task
+        self.task = task_runner.task
         self.subject = subject
         self.reads: dict[str, Reads] = {}
         self.trials: dict[str, dict[Mutant, LeafResult]] = defaultdict(dict)
         self.spent: dict[str, float] = defaultdict(float)
         """CPU seconds, by leaf."""
-        self._real = Solution(bench, subject.code)
-        self._workshop = Workshop(scratch)
+        self._real = Program(task_runner, subject.code)
+        self._mutant_files = MutantFiles(scratch)
         self._current = Mutant(""), self._real
         self._watch(leaves)
         self._confirm_writers()
@@ -44,8 +44,8 @@ class Lab:
             start = time.process_time()
             if self._current[0] != mutant:
                 # Leaves that are shown one mutant in turn share its files and their own work.
-                self._workshop.clear()
-                self._current = mutant, Altered(self._real, self._workshop, mutant)
+                self._mutant_files.clear()
+                self._current = mutant, Altered(self._real, self._mutant_files, mutant)
             if self._changes_something(leaf, mutant):
                 self.trials[leaf][mutant] = grade(self.task.leaves[leaf], self._current[1])
             self.spent[leaf] += time.process_time() - start
@@ -62,7 +62,7 @@ class Lab:
 
     def document(self, leaf: str, file: str, form: Form | None = None) -> Document:
         reads = self.reads[leaf].files[file]
-        return self._workshop.document(reads.folders[0], file, form or reads.form)
+        return self._mutant_files.document(reads.folders[0], file, form or reads.form)
 
     def fields(self, leaf: str, file: str) -> dict[str, Values]:
         """The fields of a file that the leaf reads."""
@@ -80,7 +80,7 @@ class Lab:
         if not mutant.file or mutant.change == m.NO_FILE:
             return True
         folder = self.reads[leaf].files[mutant.file].folders[0]
-        return self._workshop.mutate(folder, mutant) is not None
+        return self._mutant_files.mutate(folder, mutant) is not None
 
     def _watch(self, leaves: Iterable[str]) -> None:
         watcher = Watcher()
@@ -88,7 +88,7 @@ class Lab:
         for leaf in leaves:
             # Alone, a leaf shows exactly what it reads. Only slow ones must share their work.
             if not share:
-                watched = Altered(self._real, self._workshop, Mutant(""), watcher)
+                watched = Altered(self._real, self._mutant_files, Mutant(""), watcher)
             reads = watcher.reads = Reads()
             start = time.process_time()
             if grade(self.task.leaves[leaf], watched).score != self._score(leaf):

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import msgspec
 
-from pytest_sciscore.engine.judge import Request, Setup, Share
+from pytest_sciscore.engine.check_process import Request, Setup, Share
 from pytest_sciscore.engine.leaves import CandidateGrader, Graded, describe_fault
 from pytest_sciscore.loading.candidates import Candidate
 from pytest_sciscore.loading.load import load_task
-from pytest_sciscore.programs.bench import Bench
+from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.results.model import LeafResult
 from pytest_sciscore.results.store import encode
 from pytest_sciscore.running import Job, Outcome, Runner
@@ -50,7 +50,7 @@ class _Court:
             fresh=setup.fresh,
             keep_dir=_path(setup.keep_dir) if setup.keep_dir else None,
         )
-        self._benches: dict[bytes, Bench] = {}
+        self._task_runners: dict[bytes, TaskRunner] = {}
         self._graders: dict[tuple[bytes, str], CandidateGrader] = {}
 
     def replies(self, request: Request) -> Iterator[bytes]:
@@ -65,8 +65,8 @@ class _Court:
             signal.setitimer(signal.ITIMER_REAL, request.seconds)
             return encode(grader.grade(leaf_id))
         except Exception as error:
-            bench = self._benches.get(request.task)
-            part = bench.task.scorer.shares.get(leaf_id, 0.0) if bench else 0.0
+            task_runner = self._task_runners.get(request.task)
+            part = task_runner.task.scorer.shares.get(leaf_id, 0.0) if task_runner else 0.0
             message = describe_fault(error, "the grader")
             leaf = LeafResult(id=leaf_id, status="error", score=None, share=part, message=message)
             return encode(Graded(leaf))
@@ -77,15 +77,15 @@ class _Court:
         self._runner.close()
 
     def _grader(self, request: Request, share: Share) -> CandidateGrader:
-        if request.task not in self._benches:
+        if request.task not in self._task_runners:
             task = load_task(_path(request.task), as_published=self._setup.as_published)
-            self._benches = {request.task: Bench(task, self._runner, self._scratch)}
+            self._task_runners = {request.task: TaskRunner(task, self._runner, self._scratch)}
         key = request.task, share.candidate
         if key not in self._graders:
             sources = tuple(map(_path, share.sources))
             candidate = Candidate(share.candidate, sources, share.wanted)
-            bench = self._benches[request.task]
-            self._graders = {key: CandidateGrader(bench, candidate, self._scratch)}
+            task_runner = self._task_runners[request.task]
+            self._graders = {key: CandidateGrader(task_runner, candidate, self._scratch)}
         return self._graders[key]
 
 

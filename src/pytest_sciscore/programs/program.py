@@ -10,9 +10,9 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.errors import TaskFault
-from pytest_sciscore.programs.bench import Bench, Conditions
 from pytest_sciscore.programs.files import Layers, missing_outputs
 from pytest_sciscore.programs.kinds import calls
+from pytest_sciscore.programs.task_runner import Conditions, TaskRunner
 from pytest_sciscore.running import Outcome
 
 # Each holds its parsed files. Checks that replace inputs can ask for any number of them.
@@ -25,20 +25,20 @@ class SecretError(ArtifactError):
     """A fault on unseen inputs. Its text may quote them, so the candidate is not shown it."""
 
 
-class Solution:
+class Program:
     """A candidate, the reference or a known mistake. Each run is made on first need."""
 
     def __init__(
         self,
-        bench: Bench,
+        task_runner: TaskRunner,
         code: tuple[Path, ...],
         *,
         owner: str = "",
         conditions: Conditions = Conditions(),  # noqa: B008
         log: list[Run] | None = None,
     ) -> None:
-        """`owner` names a solution of the task's own, whose faults are grader errors."""
-        self.bench = bench
+        """`owner` names a program of the task's own, whose faults are grader errors."""
+        self.task_runner = task_runner
         self.code = code
         self.owner = owner
         self.conditions = conditions
@@ -47,7 +47,7 @@ class Solution:
         self.runs: dict[str, Run] = {}
         self.remembered: dict[Any, Any] = {}
         self.submitted = Layers([Folder(folder, fault=self.fault) for folder in code])
-        self._variants: dict[Conditions, Solution] = {}
+        self._variants: dict[Conditions, Program] = {}
 
     def fault(self, message: str) -> Exception:
         """The error for a missing or malformed file: who is to blame decides its type."""
@@ -59,7 +59,7 @@ class Solution:
 
     def run(self, name: str) -> Run:
         if name not in self.runs:
-            run = Run(self, name, self.bench.run(name, self.code, self.conditions))
+            run = Run(self, name, self.task_runner.run(name, self.code, self.conditions))
             if self.owner and not run.ok:
                 raise TaskFault(f"{self.owner} failed: its run {name} {run.failure}")
             if _NOT_INSTALLED.match(run.failure):
@@ -68,38 +68,38 @@ class Solution:
             self.log.append(run)
         return self.runs[name]
 
-    def under(self, conditions: Conditions) -> Solution:
+    def under(self, conditions: Conditions) -> Program:
         """The same code under other conditions."""
         if conditions not in self._variants:
-            self._variants[conditions] = Solution(
-                self.bench, self.code, owner=self.owner, conditions=conditions, log=self.log
+            self._variants[conditions] = Program(
+                self.task_runner, self.code, owner=self.owner, conditions=conditions, log=self.log
             )
         return self._variants[conditions]
 
-    def reference(self, mistake: str = "") -> Solution:
-        """The reference, or one of its known mistakes, on the same inputs as this solution."""
-        bench, conditions = self.bench, self.conditions._replace(repeat=0, threads=None)
-        if not bench.task.has_reference:
+    def reference(self, mistake: str = "") -> Program:
+        """The reference, or one of its known mistakes, on the same inputs as this program."""
+        task_runner, conditions = self.task_runner, self.conditions._replace(repeat=0, threads=None)
+        if not task_runner.task.has_reference:
             raise TaskFault("the check needs the reference, and the task has no reference/")
-        if (mistake, conditions) not in bench.shared:
-            if len(bench.shared) >= _MAX_SHARED:
-                bench.shared.clear()
+        if (mistake, conditions) not in task_runner.shared:
+            if len(task_runner.shared) >= _MAX_SHARED:
+                task_runner.shared.clear()
             folders = ["reference", f"mistakes/{mistake}"] if mistake else ["reference"]
-            bench.shared[mistake, conditions] = Solution(
-                bench,
-                tuple((bench.task.folder / folder).resolve() for folder in folders),
+            task_runner.shared[mistake, conditions] = Program(
+                task_runner,
+                tuple((task_runner.task.folder / folder).resolve() for folder in folders),
                 owner=f"the known mistake {mistake}" if mistake else "the reference",
                 conditions=conditions,
             )
-        found: Solution = bench.shared[mistake, conditions]
+        found: Program = task_runner.shared[mistake, conditions]
         return found
 
     def _blame_the_machine(self, run: Run) -> None:
         """Raise if the reference lacks the very same thing: the task then needs it installed."""
-        if self.bench.task.has_reference:
+        if self.task_runner.task.has_reference:
             reference = self.reference()
             if (
-                self.bench.run(run.name, reference.code, reference.conditions).failure
+                self.task_runner.run(run.name, reference.code, reference.conditions).failure
                 == run.failure
             ):
                 raise TaskFault(f"{reference.owner} failed: its run {run.name} {run.failure}")
@@ -108,8 +108,8 @@ class Solution:
 class Run(Layers):
     """How one run ended, and the files that it wrote."""
 
-    def __init__(self, solution: Solution, name: str, outcome: Outcome) -> None:
-        section = solution.bench.task.spec.runs[name]
+    def __init__(self, program: Program, name: str, outcome: Outcome) -> None:
+        section = program.task_runner.task.spec.runs[name]
         self.name = name
         self.ok = not outcome.failure
         self.failure = outcome.failure
@@ -121,11 +121,11 @@ class Run(Layers):
         self.command = section.command
         self.limits = section.limits
         self.prefer_submitted = section.prefer_submitted
-        self.outputs = solution.bench.outputs(name)
+        self.outputs = program.task_runner.outputs(name)
         self.outcome = outcome
-        self.conditions = solution.conditions
-        self._bench = solution.bench
-        self._fault = _with_cause(solution.fault, name, outcome.failure)
+        self.conditions = program.conditions
+        self._task_runner = program.task_runner
+        self._fault = _with_cause(program.fault, name, outcome.failure)
         self._calls: Any = None
         super().__init__([Folder(outcome.folder, fault=self._fault)])
 
@@ -137,11 +137,11 @@ class Run(Layers):
     @property
     def cases(self) -> list[Any]:
         """For a run that calls a function: the arguments of each call."""
-        return copy.deepcopy(self._bench.cases(self.name, self.conditions))
+        return copy.deepcopy(self._task_runner.cases(self.name, self.conditions))
 
     def returned(self, index: int = 0) -> Any:
         """What the function returned for one case, as plain JSON data."""
-        count = len(self._bench.cases(self.name, self.conditions))
+        count = len(self._task_runner.cases(self.name, self.conditions))
         index = range(count)[index]
         what = f"call {index + 1} of {count}" if count > 1 else "the call"
         recorded = self._recorded("calls", list)
@@ -151,7 +151,7 @@ class Run(Layers):
 
     def constant(self, name: str) -> Any:
         """One of the run's `constants`, as it was after the last call that was recorded."""
-        if name not in self._bench.task.spec.runs[self.name].constants:
+        if name not in self._task_runner.task.spec.runs[self.name].constants:
             raise TaskFault(f'add "{name}" to runs.{self.name}.constants, for the check to read')
         return self._value(self._recorded("constants", dict).get(name), name)
 

@@ -39,7 +39,7 @@ class Conditions(NamedTuple):
         return self.unseen or self.replaced is not None or bool(self.cases)
 
 
-class Bench:
+class TaskRunner:
     """Turns a task's runs into jobs, and runs them."""
 
     def __init__(self, task: Task, runner: Runner, scratch: Path) -> None:
