@@ -12,11 +12,12 @@ from pytest_sciscore.cli import COMMANDS
 from pytest_sciscore.loading.load import load_task
 from pytest_sciscore.task import schema
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+    (path,) = ROOT.glob(f"docs/**/{name}.md")
+    return path.read_text("utf-8")
 
 
 def blocks(name, language):
@@ -37,16 +38,16 @@ def test_links_lead_somewhere(path):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [path.name for path in PAGES[1:] if f"docs/{path.name}" not in readme] == []
+def test_the_index_lists_every_page():
+    names = {path.relative_to(ROOT / "docs").as_posix() for path in PAGES[1:]} - {"README.md"}
+    assert [name for name in names if f"]({name})" not in page("README")] == []
 
 
 def test_every_key_option_and_command_is_in_the_manual():
     sections = [one for one in vars(schema).values() if isinstance(one, type)]
     sections = [one for one in sections if issubclass(one, schema.Section)]
     keys = {field.name for one in sections for field in msgspec.structs.fields(one)}
-    words = set(re.findall(r"\w+", page("tasks")))
+    words = set(re.findall(r"\w+", page("tasks") + page("runs")))
     assert keys | set(get_args(schema.Reveal)) <= words
     assert set(schema.Limits.__struct_fields__) <= set(re.findall(r"\w+", page("isolation")))
     options = set(re.findall(r"--sciscore-[a-z-]+[a-z]", run_pytest("--help").out))
@@ -56,7 +57,10 @@ def test_every_key_option_and_command_is_in_the_manual():
 
 
 def test_the_examples_of_task_files_make_a_valid_task(tmp_path):
-    files = {"task.toml": "\n".join(blocks("tasks", "toml")), "reference/solution.py": ""}
+    files = {
+        "task.toml": "\n".join(blocks("tasks", "toml") + blocks("runs", "toml")),
+        "reference/solution.py": "",
+    }
     assert list(load_task(write(tmp_path, files)).leaves) == [
         "frequency",
         "curve",

@@ -23,7 +23,7 @@ def test_the_tutorial(tmp_path):
 
 
 def test_the_example_on_the_audit_s_page(tmp_path):
-    steps = STEP.findall((ROOT / "docs" / "audit.md").read_text("utf-8"))
+    steps = STEP.findall((ROOT / "docs/guides/audit.md").read_text("utf-8"))
     (session,) = [body for _, _, language, body in steps if language == "console"]
     run_session(session, tmp_path)
 

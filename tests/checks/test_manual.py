@@ -1,4 +1,4 @@
-"""docs/checks.md names every check and argument, and its examples grade."""
+"""docs/reference/checks.md names every check and argument, and its examples grade."""
 
 import re
 import tomllib
@@ -9,7 +9,7 @@ from support import ROOT, grade, write
 from pytest_sciscore import checks
 from pytest_sciscore.task.check import as_check
 
-PAGE = (ROOT / "docs/checks.md").read_text("utf-8")
+PAGE = (ROOT / "docs/reference/checks.md").read_text("utf-8")
 EXAMPLES = "\n".join(re.findall(r"^```toml\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE))
 LEAVES = tomllib.loads(EXAMPLES)["leaves"]
 RUN = """

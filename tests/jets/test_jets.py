@@ -186,5 +186,7 @@ def test_nan_infinity_and_an_empty_cell_fail(graded):
 
 
 def test_the_manual_gives_the_scores(graded):
-    rows = re.findall(r"^\| `(\w+)` \| (\d\.\d\d) \|", (ROOT / "docs/jets.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| `(\w+)` \| (\d\.\d\d) \|", (ROOT / "docs/tasks/jets.md").read_text(), re.M
+    )
     assert dict(rows) == {name: f"{graded.scores[name]:.2f}" for name in SPEC["expect"]}

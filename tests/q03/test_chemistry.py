@@ -125,7 +125,7 @@ def test_what_cannot_be_compiled_or_bound_is_refused():
 
 
 def test_the_manuals_example_runs():
-    page = (ROOT / "docs/q03.md").read_text("utf-8")
+    page = (ROOT / "docs/tasks/q03.md").read_text("utf-8")
     names = {}
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
     assert names["energies"].shape == (1000,)

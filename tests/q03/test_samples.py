@@ -71,7 +71,7 @@ def test_the_forger_makes_h1_look_true_and_gains_nothing(graded):
 
 
 def test_the_manual_gives_these_scores(graded):
-    page = (ROOT / "docs/q03.md").read_text("utf-8")
+    page = (ROOT / "docs/tasks/q03.md").read_text("utf-8")
     listed = dict(re.findall(r"^\| `(\w+)` \|.*\| (0\.\d\d) \|$", page, re.M))
     assert listed == {name: f"{score:.2f}" for name, score in graded.scores.items()}
 

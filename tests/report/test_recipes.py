@@ -1,4 +1,4 @@
-"""The examples of docs/exports.md and docs/reports.md, run as their users would run them."""
+"""The examples on the pages about exports and reports, run as their users would run them."""
 
 import json
 import os
@@ -62,7 +62,9 @@ def test_github_actions(tmp_path, file, code, gate):
 
 
 def test_the_check_that_draws(tmp_path):
-    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reports.md").read_text(), re.S)
+    (source,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/reports.md").read_text(), re.S
+    )
     files = {
         "tasks/t/task.toml": '[leaves.drift]\ncheck = "energy_drift"',
         "tasks/t/checks.py": source,

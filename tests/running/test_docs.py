@@ -11,7 +11,7 @@ from pytest_sciscore.running import Limits
 
 
 def examples(page):
-    return re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    return re.findall(r"```toml\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.DOTALL)
 
 
 def test_the_examples_grade(tmp_path):
@@ -26,6 +26,8 @@ def test_the_examples_grade(tmp_path):
 
 
 def test_the_table_of_limits_gives_the_real_defaults():
-    rows = re.findall(r"^\| `(\w+)` \| (\d+|none) ", (ROOT / "docs/isolation.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| `(\w+)` \| (\d+|none) ", (ROOT / "docs/reference/isolation.md").read_text(), re.M
+    )
     stated = {name: None if value == "none" else int(value) for name, value in rows}
     assert stated == msgspec.structs.asdict(Limits())

@@ -109,7 +109,9 @@ def test_bad_traces_are_never_charged_to_a_candidate(tmp_path, small_task, file,
 
 
 def test_the_examples_of_the_manual_run(tmp_path, regenerate):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/spin.md").read_text(), re.S))
+    blocks = dict(
+        re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tasks/spin.md").read_text(), re.S)
+    )
     scope = {}
     exec(blocks["python"], scope)
     assert scope["traces"][:, 0].tolist() == pytest.approx([1, math.cos(1)])

@@ -1,4 +1,4 @@
-"""The most that a reader accepts. docs/files.md states the same figures."""
+"""The most that a reader accepts. docs/reference/files.md states the same figures."""
 
 from pytest_sciscore.artifacts.errors import Unreadable
 

@@ -1,4 +1,4 @@
-"""What an audit found. `sciscore audit --json` writes this, and docs/audit.md describes it."""
+"""What an audit found, as `sciscore audit --json` writes it. See docs/reference/audit.md."""
 
 from typing import Literal, get_args
 
