@@ -8,7 +8,7 @@ import pytest
 from report.documents import MINIMAL, candidate, document, task
 from support import sciscore
 
-from pytest_sciscore.report.formats import FORMATS
+from pytest_sciscore.commands.report import FORMATS
 from pytest_sciscore.results.model import Results
 from pytest_sciscore.results.store import load_results
 

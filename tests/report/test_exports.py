@@ -15,7 +15,7 @@ from support import ROOT
 
 from pytest_sciscore.report.exports.gradebook import gradebook
 from pytest_sciscore.report.exports.markdown import markdown
-from pytest_sciscore.report.exports.paperbench import paperbench
+from pytest_sciscore.report.exports.platforms import paperbench
 from pytest_sciscore.results.model import Attempt, Results, TaskResult
 from pytest_sciscore.results.store import load_results
 from pytest_sciscore.rubric.tree import Node

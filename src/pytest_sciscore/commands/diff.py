@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from pytest_sciscore.report.terminal.changes import render_diff
-from pytest_sciscore.report.terminal.console import show, standard_screen
+from pytest_sciscore.report.diff import render_diff
+from pytest_sciscore.report.terminal.screen import show, standard_screen
 from pytest_sciscore.results.store import load_results
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_sciscore.pytest_plugin.gatherer import Gatherer
 from pytest_sciscore.report.terminal import render
-from pytest_sciscore.report.terminal.console import speaks_unicode
+from pytest_sciscore.report.terminal.screen import speaks_unicode
 from pytest_sciscore.wording import printable
 
 MAX_LISTED = 10

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from pytest_sciscore.report.notices import session_notices
+from pytest_sciscore.report.outline import outcome, short_id
 from pytest_sciscore.report.standings import Standing, standings
+from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.results.model import CandidateResult, LeafResult, Results, TaskResult
-from pytest_sciscore.wording import value_text
+from pytest_sciscore.wording import YES_NO, count, score_text, some, value_text
 
 
 class LeafMove(NamedTuple):
@@ -107,3 +110,111 @@ def _changes(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[s
     for name in sorted(old.keys() | new.keys()):
         if old.get(name) != new.get(name):
             yield f"{name} {old.get(name, 'absent')} -> {new.get(name, 'absent')}"
+
+
+MOST_CANDIDATES = 30
+MOST_LEAVES = 10
+
+
+def render_diff(screen: Screen, old: Results, new: Results) -> Iterator[Line]:
+    return map(tidy, _diff(screen, old, new))
+
+
+def _diff(screen: Screen, old: Results, new: Results) -> Iterator[Line]:
+    environment = environment_changes(old, new)
+    same = "unchanged" if old.environment else "not recorded"
+    yield from _fact(screen, "environment", "; ".join(environment) or same)
+    for side, results in (("old", old), ("new", new)):
+        for notice in session_notices(results):
+            yield from _fact(screen, f"{side}, {notice.topic}", notice.text)
+    before, after = ({task.id: task for task in one.tasks} for one in (old, new))
+    for name in after | before:
+        yield from screen.rule(name)
+        if name in before and name in after:
+            yield from _task(screen, before[name], after[name], bool(environment))
+        else:
+            yield from screen.paragraph(f"only in the {'new' if name in after else 'old'} results")
+
+
+def _task(screen: Screen, old: TaskResult, new: TaskResult, new_setting: bool) -> Iterator[Line]:
+    diff = compare(old, new)
+    recorded = bool(old.content_hash and new.content_hash)
+    same = "unchanged" if recorded else "no content hash to compare"
+    yield from _fact(screen, "task", "; ".join(diff.causes) or same)
+    for topic, names in (("added", diff.added), ("removed", diff.removed)):
+        if names:
+            yield from _fact(screen, topic, some(names, screen.most(8)))
+    # A change of rank alone is the least news, so it is the first to be left out.
+    moves = sorted(diff.moves, key=lambda move: not move.leaves)
+    shown = screen.first(moves, MOST_CANDIDATES)
+    for move in shown:
+        yield from _candidate(screen, move, new.rank.metric if new.rank else "")
+        if recorded and _regraded(move) and not (move.causes or diff.causes or new_setting):
+            text = "nothing recorded changed: the candidate or a check may not be repeatable"
+            yield from screen.paragraph(text, "red", lead=[("  !! ", "red")])
+    if len(shown) < len(moves):
+        yield from screen.left_out(count(len(moves) - len(shown), "candidate"))
+    leaves = sum(len(move.leaves) for move in moves)
+    ranks = sum(move.old.rank != move.new.rank for move in moves)
+    total = f"{count(leaves, 'leaf')} and {count(ranks, 'rank')} moved"
+    yield from screen.heading(f"{total}; {count(diff.unmoved, 'candidate')} as before", "")
+
+
+def _candidate(screen: Screen, move: CandidateMove, metric: str) -> Iterator[Line]:
+    old, new = move.old.candidate, move.new.candidate
+    digits = _digits(old.score, new.score)
+    pairs = {
+        "score": [score_text(one.score, one.score_max, digits) for one in (old, new)],
+        "rank": [str(one.rank or "none") for one in (move.old, move.new)],
+        "strict success": [YES_NO[one.strict_success] for one in (old, new)],
+    }
+    if metric:
+        pairs[f"metric {metric}"] = [value_text(one.metrics.get(metric)) for one in (old, new)]
+    parts = [f"{name} {was} -> {now}" for name, (was, now) in pairs.items() if was != now]
+    name = screen.name(new.name, 200)
+    yield from screen.heading(f"{name}: {', '.join(parts) or 'same score and rank'}")
+    if move.causes:
+        yield from screen.paragraph("; ".join(move.causes), "cyan", lead=[("  ", "")])
+    shown = screen.first(move.leaves, MOST_LEAVES)
+    for leaf in shown:
+        yield from _leaf(screen, leaf)
+    if len(shown) < len(move.leaves):
+        yield from screen.left_out(count(len(move.leaves) - len(shown), "leaf"))
+
+
+def _leaf(screen: Screen, move: LeafMove) -> Iterator[Line]:
+    was, now = (leaf.score if leaf else None for leaf in (move.old, move.new))
+    lead, digits = ("        ", ""), 2
+    if was is not None and now is not None:
+        lead = ("  up    ", "green") if now > was else ("  down  ", "red")
+        digits = _digits(was, now)
+    text = (
+        f"{short_id(move.id)}  {_grade_text(move.old, digits)} -> {_grade_text(move.new, digits)}"
+    )
+    yield from screen.paragraph(text, lead=[lead])
+    if move.new and now != 1 and move.new.message:
+        yield from screen.paragraph(move.new.message, "light", lead=[(" " * 10, "")], limit=2)
+
+
+def _grade_text(leaf: LeafResult | None, digits: int) -> str:
+    if leaf is None:
+        return "absent"
+    return outcome(leaf).meaning if leaf.score is None else score_text(leaf.score, None, digits)
+
+
+def _digits(old: float, new: float) -> int:
+    """Enough decimals to tell two scores apart."""
+    apart = (n for n in range(2, 13) if score_text(old, None, n) != score_text(new, None, n))
+    return next(apart, 2)
+
+
+def _regraded(move: CandidateMove) -> bool:
+    """Whether a leaf that was graded both times has a different score."""
+    return any(
+        all(side and side.score is not None for side in (leaf.old, leaf.new))
+        for leaf in move.leaves
+    )
+
+
+def _fact(screen: Screen, topic: str, text: str) -> Iterator[Line]:
+    return screen.paragraph(text, lead=[(f"{topic}: ", "light")], limit=8)

@@ -1,4 +1,4 @@
-"""A candidate's results laid over the rubric: the points earned at each node."""
+"""A candidate's results laid over the rubric: the points at each node, each leaf's mark."""
 
 import math
 import re
@@ -103,3 +103,44 @@ def summed(leaves: Sequence[LeafResult]) -> tuple[float, float, float]:
 def short_id(node_id: str) -> str:
     """An id for people to read: a UUID is cut to its first eight digits."""
     return _UUID.sub(lambda match: match[0][:8], node_id)
+
+
+class Mark(NamedTuple):
+    """One character for a thing that can happen to a leaf. None relies on its colour."""
+
+    name: str
+    fancy: str
+    plain: str
+    colour: str
+    meaning: str
+
+
+MARKS = {
+    one.name: one
+    for one in (
+        Mark("full", "✓", "+", "green", "full marks"),
+        Mark("partial", "◐", "P", "red", "partial credit"),
+        Mark("zero", "✗", "F", "red", "no marks"),
+        Mark("expected", "o", "o", "yellow", "short, as expected"),
+        Mark("surprise", "U", "U", "red", "unexpected full marks"),
+        Mark("needs_review", "?", "?", "cyan", "needs review"),
+        Mark("error", "E", "E", "red", "grader error"),
+        Mark("not_run", "-", "-", "light", "not run"),
+    )
+}
+
+
+def mark(leaf: LeafResult) -> Mark:
+    """What happened, given what the task expected."""
+    if leaf.expected and leaf.fell_short:
+        return MARKS["expected"]
+    if leaf.expected and leaf.unexpected:
+        return MARKS["surprise"]
+    return outcome(leaf)
+
+
+def outcome(leaf: LeafResult) -> Mark:
+    """What happened, whatever was expected."""
+    if leaf.score is None:
+        return MARKS.get(leaf.status, MARKS["not_run"])
+    return MARKS["full" if leaf.score == 1 else "partial" if leaf.score else "zero"]

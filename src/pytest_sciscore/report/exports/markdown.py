@@ -3,10 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_sciscore.report.marks import mark
-from pytest_sciscore.report.notices import Notice, session_notices, task_notices
-from pytest_sciscore.report.outline import outline, rubric_of, short_id
-from pytest_sciscore.report.shortfalls import KIND_TITLES, Shortfall, most_telling, shortfalls
+from pytest_sciscore.report.notices import (
+    KIND_TITLES,
+    Notice,
+    Shortfall,
+    most_telling,
+    session_notices,
+    shortfalls,
+    task_notices,
+)
+from pytest_sciscore.report.outline import mark, outline, rubric_of, short_id
 from pytest_sciscore.report.standings import ranked_by, ranking_columns, standings
 from pytest_sciscore.report.statistics import (
     Tally,

@@ -3,17 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from pytest_sciscore.report.notices import Notice, session_notices, task_notices
-from pytest_sciscore.report.outline import rubric_of
+from pytest_sciscore.report.notices import (
+    KIND_TITLES,
+    Notice,
+    Shortfall,
+    most_telling,
+    session_notices,
+    shortfalls,
+    task_notices,
+)
+from pytest_sciscore.report.outline import mark, rubric_of, short_id
 from pytest_sciscore.report.standings import standings
 from pytest_sciscore.report.statistics import Tally, tallies_across, tallies_within
-from pytest_sciscore.report.terminal.cohort import groups, ranking
-from pytest_sciscore.report.terminal.failures import explain, failures
-from pytest_sciscore.report.terminal.matrix import matrix
+from pytest_sciscore.report.terminal.candidate import headline, tree
+from pytest_sciscore.report.terminal.cohort import agent_table, matrix, ranking
 from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
-from pytest_sciscore.report.terminal.tree import headline, tree
-from pytest_sciscore.results.model import GateResult, Results, TaskResult
-from pytest_sciscore.wording import RULES, count
+from pytest_sciscore.results.model import GateResult, LeafResult, Results, TaskResult
+from pytest_sciscore.wording import RULES, count, printable, some
 
 __all__ = ["Line", "explain", "render", "render_on"]
 
@@ -35,7 +41,7 @@ def _report(screen: Screen, results: Results) -> Iterator[Line]:
         yield from _task(screen, task, tallies_within(results, task))
     if overall := tallies_across(results):
         yield from screen.rule("All tasks")
-        yield from groups(screen, overall)
+        yield from agent_table(screen, overall)
     yield from _notices(screen, session_notices(results))
     if results.gates:
         yield from screen.heading("Gates")
@@ -58,7 +64,7 @@ def _task(screen: Screen, task: TaskResult, tallies: list[Tally]) -> Iterator[Li
         if screen.verbosity >= 0:
             yield from matrix(screen, rubric, order)
     if tallies:
-        yield from groups(screen, tallies)
+        yield from agent_table(screen, tallies)
     yield from failures(screen, task)
     yield from _notices(screen, [*_asides(screen, task), *task_notices(task)])
 
@@ -101,3 +107,69 @@ def _gate(screen: Screen, gate: GateResult) -> Iterator[Line]:
         yield from screen.paragraph(miss, lead=[(" " * 12, "")], limit=4)
     if len(shown) < len(gate.misses):
         yield from screen.left_out(f"{len(gate.misses) - len(shown):,} more")
+
+
+MOST_SHORTFALLS = 15
+MOST_IF_EXPECTED = 8
+MOST_LINES = 10
+MOST_LINES_IF_EXPECTED = 4
+
+
+def explain(leaf: LeafResult) -> str:
+    """One leaf's result as plain text, safe for a terminal or for JUnit XML."""
+    alone = Shortfall([], [leaf])
+    lines = [alone.message]
+    if leaf.expected == "fail" and leaf.unexpected:
+        lines.insert(0, "full marks, but the task expects this leaf to fall short")
+    lines += [f"{topic}: {text}" for topic, text in alone.remarks]
+    lines += [f"warning: {warning}" for warning in leaf.warnings]
+    return printable("\n".join(lines))
+
+
+def failures(screen: Screen, task: TaskResult) -> Iterator[Line]:
+    # A UUID tells the reader nothing, so such a leaf is introduced by its description.
+    leaves = rubric_of(task).leaves()
+    about = {leaf.id: leaf.description for leaf in leaves if short_id(leaf.id) != leaf.id}
+    for kind, groups in shortfalls(task).items():
+        if screen.verbosity < 0 and kind == "expected":
+            continue
+        total = _size(groups)
+        style = "yellow" if kind == "expected" else "red"
+        yield from screen.heading(f"{KIND_TITLES[kind]}: {total:,}", style)
+        most = MOST_IF_EXPECTED if kind == "expected" else MOST_SHORTFALLS
+        shown = most_telling(groups, screen.most(most))
+        limit = MOST_LINES_IF_EXPECTED if kind == "expected" else MOST_LINES
+        for group in shown:
+            yield from _title(screen, group, name_them=len(task.candidates) > 1)
+            if len(group.leaves) == 1 and (text := about.get(group.leaves[0].id)):
+                yield [(" " * 6 + screen.phrase(text, screen.width - 6), "light")]
+            yield from _reasons(screen, group, limit)
+        if len(shown) < len(groups):
+            yield from screen.left_out(f"{total - _size(shown):,} more")
+
+
+def _size(groups: list[Shortfall]) -> int:
+    return sum(group.size for group in groups)
+
+
+def _title(screen: Screen, group: Shortfall, *, name_them: bool) -> Iterator[Line]:
+    leaf = group.leaves[0]
+    ids = [one.id if screen.verbosity > 0 else short_id(one.id) for one in group.leaves]
+    title = f"{some(ids, screen.most(3))}  {group.points}"
+    if name_them:
+        names = [screen.name(name, 200) for name in screen.first(group.candidates, 5)]
+        names += group.candidates[len(names) :]  # Counted, but never printed.
+        many = f"{count(len(names), 'candidate')}: " if len(names) > 4 else ""
+        title += f"  {many}{some(names, screen.most(1 if many else 3))}"
+    lead = [("  ", ""), screen.mark(mark(leaf)), (" ", "")]
+    yield from screen.paragraph(title, "bold", lead=lead, limit=3)
+
+
+def _reasons(screen: Screen, group: Shortfall, limit: int) -> Iterator[Line]:
+    yield from screen.paragraph(group.message, lead=[(" " * 6, "")], limit=limit)
+    remarks = group.remarks
+    for topic, text in screen.first(remarks, 5):
+        style = "light" if topic == "labels" else "cyan"
+        yield from screen.paragraph(text, lead=[(f"      {topic}: ", style)], limit=4)
+    if len(remarks) > 5 and screen.verbosity <= 0:
+        yield from screen.left_out(count(len(remarks) - 5, "remark"))

@@ -1,13 +1,18 @@
-"""Fitting text to one terminal: its width, its alphabet and how much was asked for."""
+"""Fitting text and tables to one terminal: its width, its alphabet and how much was asked for."""
 
-from collections.abc import Collection, Iterator, Sequence
+import locale
+import os
+import re
+import shutil
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pytest_sciscore import wording as safe_text
-from pytest_sciscore.report.marks import MARKS, Mark
-from pytest_sciscore.wording import columns
+from pytest_sciscore.report.outline import MARKS, Mark
+from pytest_sciscore.wording import clip_middle, columns
 
 Span = tuple[str, str]
 """Text, and its style: "" or one of pytest's markup names."""
@@ -110,3 +115,107 @@ def tidy(line: Line) -> Line:
     while spans and not spans[-1][0].strip():
         spans.pop()
     return [*spans[:-1], (spans[-1][0].rstrip(), spans[-1][1])] if spans else []
+
+
+_CODES = {"bold": 1, "light": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+
+
+def standard_screen(verbosity: int) -> Screen:
+    return Screen(shutil.get_terminal_size().columns, not speaks_unicode(), verbosity)
+
+
+def speaks_unicode() -> bool:
+    """In the C locale Python writes UTF-8 all the same, which the terminal may not show."""
+    encodings = (getattr(sys.stdout, "encoding", None) or "ascii", locale.getencoding())
+    return all(encoding.lower().startswith("utf") for encoding in encodings)
+
+
+def as_text(lines: Iterable[Line], *, colour: bool = False) -> str:
+    def paint(text: str, style: str) -> str:
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if colour and style else text
+
+    return "".join("".join(paint(*span) for span in line) + "\n" for line in lines).lstrip("\n")
+
+
+def show(lines: Iterable[Line]) -> None:
+    sys.stdout.write(as_text(lines, colour=_wants_colour()))
+
+
+def _wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (
+        sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    )
+
+
+GAP = 2
+NARROWEST_TEXT = 16
+
+
+class _Column(NamedTuple):
+    title: str
+    cells: list[Span]
+    side: str
+    widest: int
+    narrowest: int
+
+
+def table(screen: Screen, rows: Sequence[Sequence[Span]], align: str) -> Iterator[Line]:
+    """Rows under the first, their header. `align` has `<` for text and `>` for numbers.
+
+    The first column of text names the rows. Columns that cannot be made to fit go in a further
+    table, under the same names.
+    """
+    key = align.find("<")
+    every = [
+        _column(screen, cells, side, screen.width // 3 if index == key else NARROWEST_TEXT)
+        for index, (cells, side) in enumerate(zip(zip(*rows, strict=True), align, strict=True))
+    ]
+    parts = [every[: key + 2]]
+    for column in every[key + 2 :]:
+        if sum(one.narrowest + GAP for one in [*parts[-1], column]) > screen.width:
+            parts.append(every[: key + 1])
+        parts[-1].append(column)
+    for number, part in enumerate(parts):
+        if number:
+            yield []
+        yield from _lines(screen, part, _widths(part, key, screen.width))
+
+
+def _column(screen: Screen, spans: Sequence[Span], side: str, least_text: int) -> _Column:
+    (title, _), *cells = ((screen.name(text, 200), style) for text, style in spans)
+    body = max((columns(text) for text, _ in cells), default=0)
+    folded = min(max(map(columns, _fold(title))), NARROWEST_TEXT)
+    narrowest = max(folded, min(body, least_text) if side == "<" else body)
+    return _Column(title, cells, side, max(body, columns(title)), narrowest)
+
+
+def _fold(title: str) -> tuple[str, str]:
+    """A title on two lines, broken at the underscore that makes it narrowest."""
+    breaks = [0, *(match.end() for match in re.finditer("_", title))]
+    at = min(breaks, key=lambda at: max(at, len(title) - at))
+    return title[:at], title[at:]
+
+
+def _widths(part: list[_Column], key: int, room: int) -> list[int]:
+    widths = [column.widest for column in part]
+    # Folding a title loses nothing, so columns of numbers give way first.
+    for i in sorted(range(len(part)), key=lambda i: (part[i].side == "<", i == key, -widths[i])):
+        if (excess := sum(widths) + GAP * len(widths) - room) > 0:
+            wanted = widths[i] - excess if part[i].side == "<" else 0
+            widths[i] = max(wanted, part[i].narrowest)
+    return widths
+
+
+def _lines(screen: Screen, part: list[_Column], widths: list[int]) -> Iterator[Line]:
+    titles = [
+        _fold(column.title) if columns(column.title) > width else ("", column.title)
+        for column, width in zip(part, widths, strict=True)
+    ]
+    header = [[(text, "light") for text in line] for line in zip(*titles, strict=True) if any(line)]
+    for row in [*header, *zip(*(column.cells for column in part), strict=True)]:
+        yield [
+            (" " * GAP + pad(clip_middle(text, width, screen.ellipsis), width, column.side), style)
+            for (text, style), column, width in zip(row, part, widths, strict=True)
+        ]

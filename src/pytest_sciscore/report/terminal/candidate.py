@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_sciscore.report.marks import mark
-from pytest_sciscore.report.outline import Branch, outline, short_id, strict_success
+from pytest_sciscore.report.outline import Branch, mark, outline, short_id, strict_success
 from pytest_sciscore.report.standings import runtime
 from pytest_sciscore.report.terminal.screen import Line, Screen, pad
 from pytest_sciscore.results.model import CandidateResult
