@@ -19,10 +19,15 @@ def score_text(low: float, high: float | None = None, digits: int = 2) -> str:
     return f"{low if low >= 1 else min(low, 1 - 10**-digits):.{digits}f}"
 
 
-def digits_for(scores: Iterable[float]) -> int:
-    """Two decimals, or three where two would make different scores look equal."""
+def digits_for(scores: Iterable[float], most: int = 3) -> int:
+    """Two decimals, or up to `most` where two would make different scores look equal."""
     distinct = set(scores)
-    return 2 if len({score_text(score) for score in distinct}) == len(distinct) else 3
+    apart = (
+        n
+        for n in range(2, most)
+        if len({score_text(s, None, n) for s in distinct}) == len(distinct)
+    )
+    return next(apart, most)
 
 
 def points_text(low: float, high: float, possible: float) -> str:
@@ -69,10 +74,10 @@ def count(number: int, noun: str) -> str:
 
 
 def some(names: Sequence[str], most: int | None = 4) -> str:
-    """`a, b, c, d and 7 more`."""
+    """`a, b, c, d and 7 more`. A name may be a candidate's, so a long one is cut."""
     if most is None or len(names) <= most + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+        return ", ".join(names if most is None else map(clip, names))
+    return f"{', '.join(map(clip, names[:most]))} and {len(names) - most:,} more"
 
 
 # CI services obey `::command::` at the start of a line, and `##[command]` anywhere in one.
@@ -109,7 +114,7 @@ def columns(text: str) -> int:
     return len(text) if text.isascii() else sum(map(_char_columns, text))
 
 
-def clip(text: str, width: int, mark: str = "...") -> str:
+def clip(text: str, width: int = 80, mark: str = "...") -> str:
     """`text`, ending in `mark` if it had to be cut to fit."""
     if len(_head(text, width)) == len(text):
         return text

@@ -14,7 +14,7 @@ from pytest_sciscore.report.exports.feedback import feedback, file_names
 from pytest_sciscore.report.exports.gradebook import gradebook
 from pytest_sciscore.report.exports.markdown import markdown
 from pytest_sciscore.report.exports.platforms import NotFinalError, gradescope, harbor, paperbench
-from pytest_sciscore.report.terminal import render, render_on
+from pytest_sciscore.report.terminal import render
 from pytest_sciscore.report.terminal.screen import as_text, show, standard_screen
 from pytest_sciscore.results.model import CandidateResult, Results, TaskResult
 from pytest_sciscore.results.store import load_results, write_atomically
@@ -28,13 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("results", metavar="RESULTS", type=Path, help="a file written by --sciscore-json")
     add("--format", choices=FORMATS, help="default: by PATH's suffix, or text")
-    add(
-        "-o",
-        "--output",
-        metavar="PATH",
-        type=Path,
-        help="a file, or a folder for everyone's feedback (default: standard output)",
-    )
+    where = "a file, or a folder for everyone's feedback (default: standard output)"
+    add("-o", "--output", metavar="PATH", type=Path, help=where)
     add("--candidate", metavar="NAME", help="report on this candidate alone")
     add("--task", metavar="ID", help="report on this task alone")
     add("-v", "--verbose", action="store_true", help="leave nothing out of the text format")
@@ -47,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     if output and os.path.exists(output) and os.path.samefile(output, args.results):
         raise UserError(f"{output}: is the results file itself. Give -o another path.")
     if kind == "text" and output is None:
-        show(render_on(standard_screen(args.verbose), results))
+        show(render(results, **vars(standard_screen(args.verbose))))
     elif kind == "feedback" and output and (args.candidate is None or os.path.isdir(output)):
         _write_feedback(results, output)
     else:

@@ -8,7 +8,10 @@ from pytest_sciscore.report.outline import outcome, short_id
 from pytest_sciscore.report.standings import Standing, standings
 from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.results.model import CandidateResult, LeafResult, Results, TaskResult
-from pytest_sciscore.wording import YES_NO, count, score_text, some, value_text
+from pytest_sciscore.wording import YES_NO, count, digits_for, score_text, some, value_text
+
+MOST_CANDIDATES = 30
+MOST_LEAVES = 10
 
 
 class LeafMove(NamedTuple):
@@ -25,33 +28,6 @@ class CandidateMove(NamedTuple):
     leaves: list[LeafMove]
     causes: list[str]
     """What is recorded to have changed about this candidate alone."""
-
-
-class TaskDiff(NamedTuple):
-    causes: list[str]
-    """What is recorded to have changed for all of the task's candidates."""
-    moves: list[CandidateMove]
-    added: list[str]
-    removed: list[str]
-    unmoved: int
-
-
-def environment_changes(old: Results, new: Results) -> list[str]:
-    return list(_changes(old.environment, new.environment))
-
-
-def compare(old: TaskResult, new: TaskResult) -> TaskDiff:
-    before = {one.candidate.name: one for one in standings(old)}
-    after = {one.candidate.name: one for one in standings(new)}
-    moves = [_move(before[name], now) for name, now in after.items() if name in before]
-    moved = [move for move in moves if _is_news(move, new.rank.metric if new.rank else "")]
-    return TaskDiff(
-        list(_task_causes(old, new)),
-        moved,
-        added=[name for name in after if name not in before],
-        removed=[name for name in before if name not in after],
-        unmoved=len(moves) - len(moved),
-    )
 
 
 def _move(old: Standing, new: Standing) -> CandidateMove:
@@ -112,16 +88,12 @@ def _changes(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[s
             yield f"{name} {old.get(name, 'absent')} -> {new.get(name, 'absent')}"
 
 
-MOST_CANDIDATES = 30
-MOST_LEAVES = 10
-
-
 def render_diff(screen: Screen, old: Results, new: Results) -> Iterator[Line]:
     return map(tidy, _diff(screen, old, new))
 
 
 def _diff(screen: Screen, old: Results, new: Results) -> Iterator[Line]:
-    environment = environment_changes(old, new)
+    environment = list(_changes(old.environment, new.environment))
     same = "unchanged" if old.environment else "not recorded"
     yield from _fact(screen, "environment", "; ".join(environment) or same)
     for side, results in (("old", old), ("new", new)):
@@ -137,32 +109,37 @@ def _diff(screen: Screen, old: Results, new: Results) -> Iterator[Line]:
 
 
 def _task(screen: Screen, old: TaskResult, new: TaskResult, new_setting: bool) -> Iterator[Line]:
-    diff = compare(old, new)
+    before, after = ({one.candidate.name: one for one in standings(task)} for task in (old, new))
+    causes, metric = list(_task_causes(old, new)), new.rank.metric if new.rank else ""
     recorded = bool(old.content_hash and new.content_hash)
     same = "unchanged" if recorded else "no content hash to compare"
-    yield from _fact(screen, "task", "; ".join(diff.causes) or same)
-    for topic, names in (("added", diff.added), ("removed", diff.removed)):
-        if names:
+    yield from _fact(screen, "task", "; ".join(causes) or same)
+    for topic, side in (("added", after), ("removed", before)):
+        if names := [name for name in side if name not in before or name not in after]:
             yield from _fact(screen, topic, some(names, screen.most(8)))
+    both = [_move(before[name], now) for name, now in after.items() if name in before]
     # A change of rank alone is the least news, so it is the first to be left out.
-    moves = sorted(diff.moves, key=lambda move: not move.leaves)
+    moves = sorted(
+        (move for move in both if _is_news(move, metric)), key=lambda move: not move.leaves
+    )
     shown = screen.first(moves, MOST_CANDIDATES)
     for move in shown:
-        yield from _candidate(screen, move, new.rank.metric if new.rank else "")
-        if recorded and _regraded(move) and not (move.causes or diff.causes or new_setting):
+        yield from _candidate(screen, move, metric)
+        if recorded and _regraded(move) and not (move.causes or causes or new_setting):
             text = "nothing recorded changed: the candidate or a check may not be repeatable"
             yield from screen.paragraph(text, "red", lead=[("  !! ", "red")])
-    if len(shown) < len(moves):
-        yield from screen.left_out(count(len(moves) - len(shown), "candidate"))
+    yield from screen.left_out(len(moves) - len(shown), "candidate")
     leaves = sum(len(move.leaves) for move in moves)
     ranks = sum(move.old.rank != move.new.rank for move in moves)
     total = f"{count(leaves, 'leaf')} and {count(ranks, 'rank')} moved"
-    yield from screen.heading(f"{total}; {count(diff.unmoved, 'candidate')} as before", "")
+    yield from screen.heading(
+        f"{total}; {count(len(both) - len(moves), 'candidate')} as before", ""
+    )
 
 
 def _candidate(screen: Screen, move: CandidateMove, metric: str) -> Iterator[Line]:
     old, new = move.old.candidate, move.new.candidate
-    digits = _digits(old.score, new.score)
+    digits = digits_for([old.score, new.score], 12)
     pairs = {
         "score": [score_text(one.score, one.score_max, digits) for one in (old, new)],
         "rank": [str(one.rank or "none") for one in (move.old, move.new)],
@@ -174,12 +151,11 @@ def _candidate(screen: Screen, move: CandidateMove, metric: str) -> Iterator[Lin
     name = screen.name(new.name, 200)
     yield from screen.heading(f"{name}: {', '.join(parts) or 'same score and rank'}")
     if move.causes:
-        yield from screen.paragraph("; ".join(move.causes), "cyan", lead=[("  ", "")])
+        yield from screen.paragraph("; ".join(move.causes), "cyan", lead=2)
     shown = screen.first(move.leaves, MOST_LEAVES)
     for leaf in shown:
         yield from _leaf(screen, leaf)
-    if len(shown) < len(move.leaves):
-        yield from screen.left_out(count(len(move.leaves) - len(shown), "leaf"))
+    yield from screen.left_out(len(move.leaves) - len(shown), "leaf")
 
 
 def _leaf(screen: Screen, move: LeafMove) -> Iterator[Line]:
@@ -187,25 +163,19 @@ def _leaf(screen: Screen, move: LeafMove) -> Iterator[Line]:
     lead, digits = ("        ", ""), 2
     if was is not None and now is not None:
         lead = ("  up    ", "green") if now > was else ("  down  ", "red")
-        digits = _digits(was, now)
+        digits = digits_for([was, now], 12)
     text = (
         f"{short_id(move.id)}  {_grade_text(move.old, digits)} -> {_grade_text(move.new, digits)}"
     )
     yield from screen.paragraph(text, lead=[lead])
     if move.new and now != 1 and move.new.message:
-        yield from screen.paragraph(move.new.message, "light", lead=[(" " * 10, "")], limit=2)
+        yield from screen.paragraph(move.new.message, "light", lead=10, limit=2)
 
 
 def _grade_text(leaf: LeafResult | None, digits: int) -> str:
     if leaf is None:
         return "absent"
     return outcome(leaf).meaning if leaf.score is None else score_text(leaf.score, None, digits)
-
-
-def _digits(old: float, new: float) -> int:
-    """Enough decimals to tell two scores apart."""
-    apart = (n for n in range(2, 13) if score_text(old, None, n) != score_text(new, None, n))
-    return next(apart, 2)
 
 
 def _regraded(move: CandidateMove) -> bool:

@@ -6,13 +6,7 @@ from typing import NamedTuple
 
 from pytest_sciscore.report.outline import rubric_of, strict_success
 from pytest_sciscore.results.model import CandidateResult, Ranking, TaskResult
-from pytest_sciscore.wording import (
-    YES_NO,
-    digits_for,
-    score_text,
-    seconds_text,
-    value_text,
-)
+from pytest_sciscore.wording import YES_NO, digits_for, score_text, seconds_text, value_text
 
 
 class Standing(NamedTuple):
@@ -32,20 +26,12 @@ class RankingColumn(NamedTuple):
 
 def standings(task: TaskResult) -> list[Standing]:
     """Best first: by the task's metric if it has one, else by the score's lower bound."""
-    ranked: list[tuple[float, CandidateResult]] = []
-    unranked = []
-    for candidate in sorted(task.candidates, key=lambda one: (-one.score, one.name)):
-        key = _sort_key(candidate, task.rank)
-        if key is None:
-            unranked.append(Standing(candidate, None))
-        else:
-            ranked.append((key, candidate))
-    ranked.sort(key=lambda pair: pair[0])
+    cohort = sorted(task.candidates, key=lambda one: (-one.score, one.name))
+    keys = [(_sort_key(one, task.rank), one) for one in cohort]
+    ranked = sorted(((key, one) for key, one in keys if key is not None), key=lambda pair: pair[0])
     first: dict[float, int] = {}
-    return [
-        Standing(candidate, first.setdefault(key, place))
-        for place, (key, candidate) in enumerate(ranked, 1)
-    ] + unranked
+    order = [Standing(one, first.setdefault(key, at)) for at, (key, one) in enumerate(ranked, 1)]
+    return order + [Standing(one, None) for key, one in keys if key is None]
 
 
 def ranked_by(task: TaskResult) -> str:

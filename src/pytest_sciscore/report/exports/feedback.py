@@ -80,8 +80,10 @@ def disclose(task: TaskResult, candidate: CandidateResult) -> Disclosure:
             _item(f"Hidden leaf {number}", description * (task.reveal == "description"), leaf, [])
             for number, (description, leaf) in enumerate(hidden, 1)
         ]
-    elif hidden:
-        items += _together([leaf for _, leaf in hidden])
+    elif any(leaf.share for _, leaf in hidden):
+        # As one item they say no more than the total already does.
+        low, high, possible = summed([leaf for _, leaf in hidden])
+        items.append(Item("Hidden leaves", "", low, high, possible, low == possible, "", []))
     telling = task.reveal == "nothing" and any(n.id in secret for n in needed_for_success(rubric))
     return Disclosure(
         f"{task.id}: {task.title}" if task.title else task.id,
@@ -101,13 +103,6 @@ def hidden_ids(rubric: Node) -> set[str]:
 def _item(name: str, description: str, leaf: LeafResult, remarks: list[str]) -> Item:
     passed, meaning = leaf.score == 1, outcome(leaf).meaning
     return Item(name, description, *summed([leaf]), passed, meaning, remarks)
-
-
-def _together(leaves: list[LeafResult]) -> Iterator[Item]:
-    """The hidden leaves as one item, which says no more than the total already does."""
-    low, high, possible = summed(leaves)
-    if possible:
-        yield Item("Hidden leaves", "", low, high, possible, low == possible, "", [])
 
 
 def _remarks(leaf: LeafResult, *, corrected: bool) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_sciscore.report.exports.feedback import disclose, hidden_ids, summary
 from pytest_sciscore.report.notices import review_text
-from pytest_sciscore.report.outline import Branch, outcome, outline, rubric_of
+from pytest_sciscore.report.outline import Branch, is_final, outcome, outline, rubric_of
 from pytest_sciscore.results.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.rubric.scoring import node_scores
 from pytest_sciscore.wording import one_line, printable
@@ -52,10 +52,9 @@ def gradescope(task: TaskResult, candidate: CandidateResult) -> dict[str, Any]:
 def harbor(task: TaskResult, candidate: CandidateResult) -> dict[str, float]:
     """`reward.json`. It has one key: some versions of Harbor refuse to average more."""
     _refuse(task, candidate, *_REMEDIES)
-    view = disclose(task, candidate)
-    if not view.final:
+    if not is_final(rubric_of(task), candidate):
         raise NotFinalError(f"the score of {candidate.name} is an interval. Grade it again.")
-    return {"reward": view.score}
+    return {"reward": candidate.score}
 
 
 def _refuse(task: TaskResult, candidate: CandidateResult, *statuses: str) -> None:

@@ -24,8 +24,6 @@ from pytest_sciscore.results.model import Results, TaskResult
 from pytest_sciscore.results.store import encode
 from pytest_sciscore.wording import RULES, printable, score_text, value_text
 
-__all__ = ["render_html"]
-
 _STYLES = ("page.css", "cohort.css", "candidate.css")
 _SCRIPTS = "dom figures evidence candidate ranking heatmap main"
 

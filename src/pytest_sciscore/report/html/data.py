@@ -21,7 +21,7 @@ from pytest_sciscore.results.model import (
     TaskResult,
 )
 from pytest_sciscore.results.store import encode
-from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
+from pytest_sciscore.rubric.evidence import Plot, Series
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.wording import (
     one_line,
@@ -65,7 +65,9 @@ class EvidencePool:
             "points": points_text(*summed([leaf])),
             "message": printable(leaf.message),
             "remarks": [[topic, printable(text)] for topic, text in _remarks(leaf) if text],
-            "measurements": list(map(_measurement, leaf.measurements)),
+            "measurements": [
+                [one_line(m.what), m.error, m.tolerance, m.got, m.want] for m in leaf.measurements
+            ],
             "plots": list(map(self._plot, leaf.plots)),
         }
 
@@ -201,7 +203,3 @@ def _remarks(leaf: LeafResult) -> list[tuple[str, str]]:
 
 def _review_topic(leaf: LeafResult) -> str:
     return leaf.review.stale * "stale " + "review" if leaf.review else ""
-
-
-def _measurement(one: Measurement) -> list[str | float | None]:
-    return [one_line(one.what), one.error, one.tolerance, one.got, one.want]

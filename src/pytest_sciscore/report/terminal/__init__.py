@@ -21,19 +21,17 @@ from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.results.model import GateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.wording import RULES, count, printable, some
 
-__all__ = ["Line", "explain", "render", "render_on"]
-
 MOST_NOTICES = 8
+MOST_SHORTFALLS = 15
+MOST_IF_EXPECTED = 8
+MOST_LINES = 10
+MOST_LINES_IF_EXPECTED = 4
 _STYLES = {"note": "light", "warning": "yellow", "alarm": "red"}
 
 
 def render(results: Results, *, width: int, ascii_only: bool, verbosity: int) -> Iterator[Line]:
     """The whole report. Its length is bounded unless `verbosity` is above zero."""
-    return render_on(Screen(width, ascii_only, verbosity), results)
-
-
-def render_on(screen: Screen, results: Results) -> Iterator[Line]:
-    return map(tidy, _report(screen, results))
+    return map(tidy, _report(Screen(width, ascii_only, verbosity), results))
 
 
 def _report(screen: Screen, results: Results) -> Iterator[Line]:
@@ -95,8 +93,7 @@ def _notices(screen: Screen, notices: Iterable[Notice]) -> Iterator[Line]:
             lead = [(f"!! {topic}: " if alarm else f"{topic}: ", _STYLES[notice.level])]
             limit = 2 if topic == "notes" else 8
             yield from screen.paragraph(notice.text, "red" * alarm, lead=lead, limit=limit)
-        if len(shown) < len(group):
-            yield from screen.left_out(f"{len(group) - len(shown):,} more like this")
+        yield from screen.left_out(len(group) - len(shown), tail=" like this")
 
 
 def _gate(screen: Screen, gate: GateResult) -> Iterator[Line]:
@@ -104,15 +101,8 @@ def _gate(screen: Screen, gate: GateResult) -> Iterator[Line]:
     yield from screen.paragraph(gate.name, lead=[lead])
     shown = screen.first(gate.misses, 10)
     for miss in shown:
-        yield from screen.paragraph(miss, lead=[(" " * 12, "")], limit=4)
-    if len(shown) < len(gate.misses):
-        yield from screen.left_out(f"{len(gate.misses) - len(shown):,} more")
-
-
-MOST_SHORTFALLS = 15
-MOST_IF_EXPECTED = 8
-MOST_LINES = 10
-MOST_LINES_IF_EXPECTED = 4
+        yield from screen.paragraph(miss, lead=12, limit=4)
+    yield from screen.left_out(len(gate.misses) - len(shown))
 
 
 def explain(leaf: LeafResult) -> str:
@@ -133,7 +123,7 @@ def failures(screen: Screen, task: TaskResult) -> Iterator[Line]:
     for kind, groups in shortfalls(task).items():
         if screen.verbosity < 0 and kind == "expected":
             continue
-        total = _size(groups)
+        total = sum(group.size for group in groups)
         style = "yellow" if kind == "expected" else "red"
         yield from screen.heading(f"{KIND_TITLES[kind]}: {total:,}", style)
         most = MOST_IF_EXPECTED if kind == "expected" else MOST_SHORTFALLS
@@ -144,12 +134,7 @@ def failures(screen: Screen, task: TaskResult) -> Iterator[Line]:
             if len(group.leaves) == 1 and (text := about.get(group.leaves[0].id)):
                 yield [(" " * 6 + screen.phrase(text, screen.width - 6), "light")]
             yield from _reasons(screen, group, limit)
-        if len(shown) < len(groups):
-            yield from screen.left_out(f"{total - _size(shown):,} more")
-
-
-def _size(groups: list[Shortfall]) -> int:
-    return sum(group.size for group in groups)
+        yield from screen.left_out(total - sum(group.size for group in shown))
 
 
 def _title(screen: Screen, group: Shortfall, *, name_them: bool) -> Iterator[Line]:
@@ -166,10 +151,8 @@ def _title(screen: Screen, group: Shortfall, *, name_them: bool) -> Iterator[Lin
 
 
 def _reasons(screen: Screen, group: Shortfall, limit: int) -> Iterator[Line]:
-    yield from screen.paragraph(group.message, lead=[(" " * 6, "")], limit=limit)
-    remarks = group.remarks
-    for topic, text in screen.first(remarks, 5):
+    yield from screen.paragraph(group.message, lead=6, limit=limit)
+    for topic, text in (shown := screen.first(group.remarks, 5)):
         style = "light" if topic == "labels" else "cyan"
         yield from screen.paragraph(text, lead=[(f"      {topic}: ", style)], limit=4)
-    if len(remarks) > 5 and screen.verbosity <= 0:
-        yield from screen.left_out(count(len(remarks) - 5, "remark"))
+    yield from screen.left_out(len(group.remarks) - len(shown), "remark")

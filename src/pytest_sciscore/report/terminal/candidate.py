@@ -7,14 +7,7 @@ from pytest_sciscore.report.standings import runtime
 from pytest_sciscore.report.terminal.screen import Line, Screen, pad
 from pytest_sciscore.results.model import CandidateResult
 from pytest_sciscore.rubric.tree import Node
-from pytest_sciscore.wording import (
-    columns,
-    count,
-    score_text,
-    seconds_text,
-    strict_text,
-    value_text,
-)
+from pytest_sciscore.wording import columns, score_text, seconds_text, strict_text, value_text
 
 MOST_ROWS = 50
 
@@ -28,12 +21,11 @@ def headline(screen: Screen, rubric: Node, candidate: CandidateResult) -> Iterat
         parts.append(f"ran in {seconds_text(seconds)}")
     yield from screen.heading(f"{screen.name(candidate.name, 200)}: {', '.join(parts)}")
     values: dict[str, float | str] = {**candidate.metrics, **candidate.facts}
-    lead = [("  ", "")]
     if values:
         text = ", ".join(f"{name} {value_text(value)}" for name, value in values.items())
-        yield from screen.paragraph(text, lead=lead, limit=3)
+        yield from screen.paragraph(text, lead=2, limit=3)
     if candidate.labels:
-        yield from screen.paragraph(f"labels: {', '.join(candidate.labels)}", lead=lead, limit=3)
+        yield from screen.paragraph(f"labels: {', '.join(candidate.labels)}", lead=2, limit=3)
 
 
 def tree(screen: Screen, rubric: Node, candidate: CandidateResult) -> Iterator[Line]:
@@ -63,12 +55,11 @@ def tree(screen: Screen, rubric: Node, candidate: CandidateResult) -> Iterator[L
             ("  " + (screen.phrase(text, room) if room > 7 else ""), "light"),
         ]
         if screen.verbosity > 0 and branch.leaf and branch.leaf.score == 1 and branch.leaf.message:
-            lead = [(" " * min(len(stem) + 4, screen.width // 2), "")]
+            lead = min(len(stem) + 4, screen.width // 2)
             yield from screen.paragraph(branch.leaf.message, "light", lead=lead)
     yield [(f"  {pad('total', name_width)}    {root.points.rjust(points_width)}", "bold")]
     leaves = [(branch.node, branch.leaf) for _, branch in rows if branch.leaf]
-    if len(leaves) < root.leaf_count:
-        yield from screen.left_out(count(root.leaf_count - len(leaves), "leaf"))
+    yield from screen.left_out(root.leaf_count - len(leaves), "leaf")
     critical = any(node.critical for node, _ in leaves)
     yield from screen.legend({mark(leaf) for _, leaf in leaves}, critical=critical)
 

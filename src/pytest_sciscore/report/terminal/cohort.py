@@ -9,10 +9,10 @@ from statistics import median
 from pytest_sciscore.report.outline import Mark, absent, mark, short_id
 from pytest_sciscore.report.standings import Standing, ranked_by, ranking_columns
 from pytest_sciscore.report.statistics import Tally, tally_remarks, tally_table
-from pytest_sciscore.report.terminal.screen import Line, Screen, Span, pad, table
+from pytest_sciscore.report.terminal.screen import Line, Screen, pad, table
 from pytest_sciscore.results.model import CandidateResult, TaskResult
 from pytest_sciscore.rubric.tree import Node
-from pytest_sciscore.wording import columns, count, points_text, score_text
+from pytest_sciscore.wording import columns, points_text, score_text
 
 MOST_CANDIDATES = 30
 LEADERS_OF_A_CROWD = 15
@@ -28,15 +28,11 @@ def ranking(screen: Screen, task: TaskResult, order: Sequence[Standing]) -> Iter
     shown = order[:LEADERS_OF_A_CROWD] if crowd else order
     ranked = ranking_columns(task, shown)
     yield from screen.heading(f"Ranking by {ranked_by(task)}")
-    rows = [[(column.title, "light") for column in ranked]]
-    rows += [
-        [(column.texts[row], "bold" * (column.title == "score")) for column in ranked]
-        for row in range(len(shown))
-    ]
+    rows = zip(*([column.title, *column.texts] for column in ranked), strict=True)
     yield from table(screen, rows, "".join(">" if column.numeric else "<" for column in ranked))
     if rest := [one.candidate.score for one in order[len(shown) :]]:
         span = f"{score_text(min(rest))} to {score_text(max(rest))}"
-        yield from screen.left_out(f"{count(len(rest), 'candidate')} scoring {span}")
+        yield from screen.left_out(len(rest), "candidate", f" scoring {span}")
     if task.rank and any(one.rank is None for one in shown):
         text = f"not ranked: needs strict success and a value of {task.rank.metric}"
         yield from screen.paragraph(text, "light", lead=[("  - ", "light")])
@@ -46,14 +42,12 @@ def ranking(screen: Screen, task: TaskResult, order: Sequence[Standing]) -> Iter
 
 def agent_table(screen: Screen, tallies: Sequence[Tally]) -> Iterator[Line]:
     shown = screen.first(tallies, MOST_CANDIDATES)
-    header, *rows = tally_table(shown)
+    rows = tally_table(shown)
     yield from screen.heading("By agent and model")
-    cells = [[(text, "light") for text in header], *([(text, "") for text in row] for row in rows)]
-    yield from table(screen, cells, "<".ljust(len(header), ">"))
-    if len(shown) < len(tallies):
-        yield from screen.left_out(count(len(tallies) - len(shown), "group"))
+    yield from table(screen, rows, "<".ljust(len(rows[0]), ">"))
+    yield from screen.left_out(len(tallies) - len(shown), "group")
     for remark in tally_remarks(shown, screen.most(4)):
-        yield from screen.paragraph(remark, "light", lead=[("  ", "")], limit=3)
+        yield from screen.paragraph(remark, "light", lead=2, limit=3)
 
 
 def _histogram(screen: Screen, scores: Sequence[float]) -> Iterator[Line]:
@@ -99,10 +93,8 @@ def matrix(screen: Screen, rubric: Node, order: Sequence[Standing]) -> Iterator[
             used.update(cells)
             spans = [(screen.mark(one)[0].rjust(cell), one.colour) for one in cells]
             yield [(f"  {pad(name, name_width)} ", ""), *spans]
-    if unshown := len(everyone) - sum(map(len, rows)):
-        yield from screen.left_out(count(unshown, "candidate"))
-    if len(chosen) < len(leaves):
-        yield from screen.left_out(count(len(leaves) - len(chosen), "leaf"))
+    yield from screen.left_out(len(everyone) - sum(map(len, rows)), "candidate")
+    yield from screen.left_out(len(leaves) - len(chosen), "leaf")
     yield from screen.legend(used, critical=any(node.critical for _, node in chosen))
     yield []
     yield from _key(screen, chosen, everyone, full)
@@ -153,13 +145,12 @@ def _key(
     full: Counter[str],
 ) -> Iterator[Line]:
     shares = {leaf.id: leaf.share for leaf in everyone[0].leaves}
-    rows: list[list[Span]] = [[(title, "light") for title in ("#", "leaf", "points", "full")]]
+    rows = [("#", "leaf", "points", "full")]
     for number, node in leaves:
         name = screen.name(short_id(node.id), screen.width // 2) + "*" * node.critical
         share = shares.get(node.id, 0.0)
         points = points_text(share, share, share).partition("/")[2]
-        texts = (str(number), name, points, f"{full[node.id]}/{len(everyone)}")
-        rows.append([(text, "") for text in texts])
+        rows.append((str(number), name, points, f"{full[node.id]}/{len(everyone)}"))
     descriptions = ["", *(node.description for _, node in leaves)]
     for line, description in zip(table(screen, rows, "><>>"), descriptions, strict=False):
         room = screen.width - sum(columns(text) for text, _ in line) - 2

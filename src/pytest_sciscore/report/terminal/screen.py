@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from pytest_sciscore import wording as safe_text
 from pytest_sciscore.report.outline import MARKS, Mark
-from pytest_sciscore.wording import clip_middle, columns
+from pytest_sciscore.wording import clip, clip_middle, columns, count, one_line, printable, wrap
 
 Span = tuple[str, str]
 """Text, and its style: "" or one of pytest's markup names."""
@@ -21,6 +20,9 @@ Line = list[Span]
 T = TypeVar("T")
 
 NARROWEST = 40
+GAP = 2
+NARROWEST_TEXT = 16
+_CODES = {"bold": 1, "light": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
 @dataclass(frozen=True)
@@ -51,24 +53,30 @@ class Screen:
 
     def name(self, text: str, width: int) -> str:
         """A name on one line, cut in the middle if it must be."""
-        safe = safe_text.one_line(text, ascii_only=self.ascii_only)
-        return safe_text.clip_middle(safe, width, self.ellipsis)
+        safe = one_line(text, ascii_only=self.ascii_only)
+        return clip_middle(safe, width, self.ellipsis)
 
     def phrase(self, text: str, width: int) -> str:
         """The start of some prose, on one line."""
         start = " ".join(text[: 8 * self.width].split())
-        safe = safe_text.one_line(start, ascii_only=self.ascii_only)
-        return safe_text.clip(safe, width, self.ellipsis)
+        safe = one_line(start, ascii_only=self.ascii_only)
+        return clip(safe, width, self.ellipsis)
 
     def paragraph(
-        self, text: str, style: str = "", *, lead: Sequence[Span] = (), limit: int | None = None
+        self,
+        text: str,
+        style: str = "",
+        *,
+        lead: Sequence[Span] | int = (),
+        limit: int | None = None,
     ) -> Iterator[Line]:
-        """Wrapped text that hangs from `lead`, in at most `limit` lines."""
+        """Wrapped text that hangs from `lead`, or is indented by it, in at most `limit` lines."""
+        lead = [(" " * lead, "")] if isinstance(lead, int) else lead
         indent = sum(columns(part) for part, _ in lead)
         limit = None if limit is None else self.most(limit)
         start = text if limit is None else text[: 2 * (limit + 2) * self.width]
-        safe = safe_text.printable(start, ascii_only=self.ascii_only).strip("\n")
-        lines = safe_text.wrap(safe, self.width - indent)
+        safe = printable(start, ascii_only=self.ascii_only).strip("\n")
+        lines = wrap(safe, self.width - indent)
         margin: Line = [(" " * indent, "")]
         for number, line in enumerate(islice(lines, limit)):
             yield [*(margin if number else lead), (line, style)]
@@ -82,21 +90,19 @@ class Screen:
         yield []
         yield from self.paragraph(text, style)
 
-    def left_out(self, what: str) -> Iterator[Line]:
-        lead = [(f"  {self.ellipsis} ", "light")]
-        return self.paragraph(f"{what} left out; -v shows all", "light", lead=lead)
+    def left_out(self, number: int, noun: str = "", tail: str = "") -> Iterator[Line]:
+        """`7 leaves left out`, or with no noun `7 more left out`. Nothing for none."""
+        if number > 0:
+            what = (count(number, noun) if noun else f"{number:,} more") + tail
+            lead = [(f"  {self.ellipsis} ", "light")]
+            yield from self.paragraph(f"{what} left out; -v shows all", "light", lead=lead)
 
     def legend(self, used: Collection[Mark], *, critical: bool) -> Iterator[Line]:
         """The meaning of the marks that were used, with no entry split between lines."""
         entries = [f"{self.mark(one)[0]} {one.meaning}" for one in MARKS.values() if one in used]
-        text = ""
-        for entry in entries + ["* critical"] * critical:
-            if len(text) + len(entry) + 2 > self.width:
-                yield [(text, "light")]
-                text = ""
-            text += "  " + entry
-        if text:
-            yield [(text, "light")]
+        glued = "  ".join(entry.replace(" ", "_") for entry in entries + ["* critical"] * critical)
+        for line in wrap(glued, self.width - 2) if glued else ():
+            yield [("  " + line.replace("_", " "), "light")]
 
     def rule(self, title: str) -> Iterator[Line]:
         dash, title = self.glyph("─", "-"), self.phrase(title, self.width - 6)
@@ -117,9 +123,6 @@ def tidy(line: Line) -> Line:
     return [*spans[:-1], (spans[-1][0].rstrip(), spans[-1][1])] if spans else []
 
 
-_CODES = {"bold": 1, "light": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
-
-
 def standard_screen(verbosity: int) -> Screen:
     return Screen(shutil.get_terminal_size().columns, not speaks_unicode(), verbosity)
 
@@ -138,19 +141,10 @@ def as_text(lines: Iterable[Line], *, colour: bool = False) -> str:
 
 
 def show(lines: Iterable[Line]) -> None:
-    sys.stdout.write(as_text(lines, colour=_wants_colour()))
-
-
-def _wants_colour() -> bool:
-    if os.environ.get("NO_COLOR"):
-        return False
-    return bool(os.environ.get("FORCE_COLOR")) or (
+    able = os.environ.get("FORCE_COLOR") or (
         sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     )
-
-
-GAP = 2
-NARROWEST_TEXT = 16
+    sys.stdout.write(as_text(lines, colour=bool(able) and not os.environ.get("NO_COLOR")))
 
 
 class _Column(NamedTuple):
@@ -161,7 +155,7 @@ class _Column(NamedTuple):
     narrowest: int
 
 
-def table(screen: Screen, rows: Sequence[Sequence[Span]], align: str) -> Iterator[Line]:
+def table(screen: Screen, rows: Iterable[Sequence[str]], align: str) -> Iterator[Line]:
     """Rows under the first, their header. `align` has `<` for text and `>` for numbers.
 
     The first column of text names the rows. Columns that cannot be made to fit go in a further
@@ -183,9 +177,10 @@ def table(screen: Screen, rows: Sequence[Sequence[Span]], align: str) -> Iterato
         yield from _lines(screen, part, _widths(part, key, screen.width))
 
 
-def _column(screen: Screen, spans: Sequence[Span], side: str, least_text: int) -> _Column:
-    (title, _), *cells = ((screen.name(text, 200), style) for text, style in spans)
-    body = max((columns(text) for text, _ in cells), default=0)
+def _column(screen: Screen, texts: Sequence[str], side: str, least_text: int) -> _Column:
+    title, *names = (screen.name(text, 200) for text in texts)
+    cells = [(name, "bold" * (title == "score")) for name in names]
+    body = max(map(columns, names), default=0)
     folded = min(max(map(columns, _fold(title))), NARROWEST_TEXT)
     narrowest = max(folded, min(body, least_text) if side == "<" else body)
     return _Column(title, cells, side, max(body, columns(title)), narrowest)
