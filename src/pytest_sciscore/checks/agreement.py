@@ -13,8 +13,8 @@ from pytest_sciscore.checks.places import position
 from pytest_sciscore.comparing.cells import cells
 from pytest_sciscore.comparing.common import NUMBER, clipped, counted, some
 from pytest_sciscore.comparing.compare import Comparison, as_array, has_huge_ints, is_real
-from pytest_sciscore.comparing.keys import ranks
-from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.comparing.join import ranks
+from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.programs.submission import Files
 from pytest_sciscore.rubric.verdict import show
 

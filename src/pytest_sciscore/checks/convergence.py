@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from pytest_sciscore.checks.places import one_place, read_reals, require_finite
 from pytest_sciscore.comparing.common import Name, fail, titled
-from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
 from pytest_sciscore.rubric.verdict import Verdict

@@ -1,7 +1,18 @@
 """Checks that a file is there."""
 
+from __future__ import annotations
+
+import io
+import re
+import warnings
+import zlib
+from typing import Any
+
+from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.checks.filenames import files_matching
-from pytest_sciscore.comparing.common import Count, Name, counted, fail, some
+from pytest_sciscore.comparing.common import Count, Name, clipped, counted, fail, some
+from pytest_sciscore.comparing.compare import spread
+from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.check import check
@@ -21,3 +32,118 @@ def file_exists(sub: Submission, *, file: Name, min_bytes: Count = 1) -> Verdict
     if not sizes[name]:
         return fail(f"{some([name])} is empty")
     return fail(f"{some([name])} has {counted(sizes[name], 'byte')}, want at least {min_bytes:,}")
+
+
+MAX_PIXELS = 50_000_000
+MAX_VECTOR_BYTES = 64 * 2**20
+MIN_SIDE = 16
+_MAX_FILES = 100
+# Not EPS, which Pillow would hand to Ghostscript to run.
+_FORMATS = ("PNG", "JPEG", "GIF", "TIFF", "WEBP", "BMP")
+_SHAPES = re.compile("circle|ellipse|image|line|path|polygon|polyline|rect|text|use")
+_UNDRAWN = {"clipPath", "defs", "marker", "mask", "metadata", "pattern", "symbol"}
+_PDF_PAINT = re.compile(rb"(?<!\S)(?:[SsfBb]\*?|Do|sh|BI)(?!\S)|T[Jj](?!\S)")
+
+
+@check
+def plot_exists(sub: Submission, *, file: Name) -> Verdict:
+    """A picture is there, decodes, and is not blank: PNG, JPEG, GIF, TIFF, WebP, BMP, SVG or PDF.
+
+    file: its name, or a glob pattern that at least one such picture must match.
+    """
+    problems = []
+    for name in files_matching(sub, file)[:_MAX_FILES]:
+        data = sub.bytes(name)
+        try:
+            if _is_drawn(data):
+                return Verdict(1, f"{clipped(name)} is a picture with something drawn on it")
+            problems.append(f"{clipped(name)} is blank: was it saved after the figure was closed?")
+        except ArtifactError as error:
+            problems.append(f"{clipped(name)} {error}")
+    return fail(problems[0])
+
+
+def _is_drawn(data: bytes) -> bool:
+    if not data:
+        raise ArtifactError("is empty")
+    if data.startswith(b"%PDF-"):
+        return _pdf_marks(data) > 1  # one is the background
+    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return _svg_is_drawn(data)
+    return _raster_is_drawn(data)
+
+
+def _raster_is_drawn(data: bytes) -> bool:
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image: Any = Image.open(io.BytesIO(data), formats=_FORMATS)
+            size = f"is {image.width} by {image.height} pixels"
+            if image.width * image.height > MAX_PIXELS:
+                raise ArtifactError(f"{size}, past the limit of {MAX_PIXELS:,}")
+            if min(image.size) < MIN_SIDE:
+                raise ArtifactError(f"{size}, too small for a plot")
+            if image.mode.startswith(("I", "F")):
+                pixels = np.asarray(image)
+            else:
+                # With colours scaled by their opacity, all that is transparent looks alike.
+                pixels = np.asarray(image.convert("RGBA").convert("RGBa")).view(np.uint32)
+    except ArtifactError:
+        raise
+    except Exception:  # Pillow's decoders raise many types on a damaged file
+        raise ArtifactError("does not decode as a picture") from None
+    # If nearly all pixels have one colour, it is the median of any sample larger than the rest.
+    sample = np.sort(pixels.flat[spread(pixels.size, 4 * MIN_SIDE)])
+    return bool(np.count_nonzero(pixels != sample[len(sample) // 2]) >= MIN_SIDE)
+
+
+def _svg_is_drawn(data: bytes) -> bool:
+    from xml.parsers import expat
+
+    if len(data) > MAX_VECTOR_BYTES:
+        raise ArtifactError(f"is past the limit of {MAX_VECTOR_BYTES >> 20} MiB")
+    hidden: list[bool] = []
+    marks = {"filled": 0, "drawn": 0}
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        tag = name.rpartition(":")[2]
+        if not hidden and tag != "svg":
+            raise ArtifactError("does not decode as a picture")
+        hidden.append(tag in _UNDRAWN or any(hidden[-1:]))
+        if _SHAPES.fullmatch(tag) and not hidden[-1]:
+            outline = attributes.get("d", "").strip()
+            boxed = tag == "rect" or (outline[-1:] in ("z", "Z") and len(outline.split()) <= 13)
+            marks["filled" if boxed else "drawn"] += 1
+
+    def entity(*_: object) -> None:
+        raise ArtifactError("declares XML entities, which are not read")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: hidden.pop()
+    parser.EntityDeclHandler = entity
+    try:
+        parser.Parse(data, True)
+    except (expat.ExpatError, LookupError, ValueError):
+        raise ArtifactError("does not decode as a picture") from None
+    return marks["drawn"] > 0 or marks["filled"] > 1  # one box is the background
+
+
+def _pdf_marks(data: bytes) -> int:
+    """How many times its pages paint something, counting no further than two."""
+    if b"%%EOF" not in data[-1024:]:
+        raise ArtifactError("is a PDF that was cut short")
+    if re.search(rb"/Subtype\s*/Image", data):
+        return 2
+    marks, budget = 0, MAX_VECTOR_BYTES
+    for part in data.split(b"endstream")[:-1]:
+        stream = part.partition(b"stream")[2].lstrip(b"\r\n")
+        try:
+            stream = zlib.decompressobj().decompress(stream, budget)
+        except zlib.error:
+            stream = stream[:budget]
+        marks += len(_PDF_PAINT.split(stream, maxsplit=2)) - 1
+        budget -= len(stream)
+        if marks > 1 or budget <= 0:
+            break
+    return marks

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.comparing.compare import Comparison, spread
 from pytest_sciscore.comparing.diagnosis import LEFT_OVER, SAMPLE
-from pytest_sciscore.comparing.lazy import Array
+from pytest_sciscore.comparing.lazy_numpy import Array
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.running import RunnerError

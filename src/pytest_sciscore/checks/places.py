@@ -10,7 +10,7 @@ from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.checks.documents import describe, flattened, read_json
 from pytest_sciscore.checks.filenames import array_names, kind_of
 from pytest_sciscore.comparing.common import counted, titled
-from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Files, Submission
 

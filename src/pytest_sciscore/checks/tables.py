@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.names import fold_name
-from pytest_sciscore.checks.matching import Matching
+from pytest_sciscore.checks.columns import Matching
 from pytest_sciscore.checks.mistakes import known_mistakes
 from pytest_sciscore.checks.places import truth_file
 from pytest_sciscore.comparing.cells import key_of, meanings, require_filled, told_apart_by_case
@@ -21,8 +21,8 @@ from pytest_sciscore.comparing.common import (
     listed,
     some,
 )
-from pytest_sciscore.comparing.keys import ranks
-from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.comparing.join import ranks
+from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.tolerance import describe_tolerance

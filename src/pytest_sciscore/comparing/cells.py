@@ -13,7 +13,7 @@ from pytest_sciscore.artifacts import ArtifactError, Table, numerals
 from pytest_sciscore.artifacts.names import fold_name
 from pytest_sciscore.comparing.common import clipped
 from pytest_sciscore.comparing.compare import as_array
-from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.comparing.lazy_numpy import Array, np
 
 _WORDS = {"true": True, "false": False, "": math.nan, "nan": math.nan}
 _MAY_BE_MORE = "-0123456789tTfFnN"  # how a number or one of those words begins

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series, finite_or_none
 from pytest_sciscore.rubric.tolerance import describe_tolerance, error_between, is_number, matches
 from pytest_sciscore.rubric.verdict import Verdict, show

@@ -9,7 +9,7 @@ from pytest_sciscore.checks.hardcoding.perturb import perturbed_cases, perturbed
 from pytest_sciscore.checks.hardcoding.plans import PLANS, Plan
 from pytest_sciscore.checks.hardcoding.trial import Objection, Trial, written_outputs
 from pytest_sciscore.comparing.common import Names, fail, listed
-from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict

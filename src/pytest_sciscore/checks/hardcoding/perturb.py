@@ -17,7 +17,7 @@ from pytest_sciscore.checks.hardcoding.plans import (
     kept,
 )
 from pytest_sciscore.checks.hardcoding.text import perturbed_text
-from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Files
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import zlib
 
-from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.comparing.lazy_numpy import Array, np
 
 Plan = frozenset[str]
 # In the order tried. Whole numbers come last, since they are so often ids, codes and sizes.

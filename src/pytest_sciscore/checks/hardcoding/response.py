@@ -13,7 +13,7 @@ from enum import Enum, auto
 
 from pytest_sciscore.checks.hardcoding.quantities import Quantity
 from pytest_sciscore.comparing.common import some
-from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.comparing.lazy_numpy import np
 
 # A move this small, relative to the value, is none.
 _STILL = 1e-6

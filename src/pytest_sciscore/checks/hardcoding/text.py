@@ -15,7 +15,7 @@ from pytest_sciscore.checks.hardcoding.plans import (
     kept,
 )
 from pytest_sciscore.comparing.common import NUMBER
-from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.comparing.lazy_numpy import np
 
 _SETTINGS = (".toml", ".yaml", ".yml", ".ini", ".cfg")
 _SETTING = re.compile(rf"(?<![\w.:+-]){NUMBER.pattern}(?![\w.:-])")

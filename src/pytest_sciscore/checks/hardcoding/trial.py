@@ -16,7 +16,7 @@ from pytest_sciscore.checks.hardcoding.quantities import (
 )
 from pytest_sciscore.checks.hardcoding.response import Change, State, objection
 from pytest_sciscore.comparing.common import clipped
-from pytest_sciscore.comparing.lazy import np
+from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
 

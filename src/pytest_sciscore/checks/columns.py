@@ -13,7 +13,7 @@ from pytest_sciscore.comparing.common import counted, some, titled
 from pytest_sciscore.comparing.compare import Comparison, is_real
 from pytest_sciscore.comparing.diagnosis import diagnose
 from pytest_sciscore.comparing.join import MANY_ROWS, Join, join, require_unambiguous
-from pytest_sciscore.comparing.lazy import Array, np
+from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Plot
