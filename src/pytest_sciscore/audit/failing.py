@@ -8,7 +8,7 @@ from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.subjects import Subject, gist
 from pytest_sciscore.audit.sweep import Sweep
-from pytest_sciscore.comparing.common import counted
+from pytest_sciscore.wording import count as counted
 
 _REMEDY = "Mend the check, or add a wrong candidate that is expected to fail it."
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pytest_sciscore.audit.model import Audit, Finding, LeafAudit
-from pytest_sciscore.comparing.common import counted
 from pytest_sciscore.wording import clip_middle, columns, one_line, printable, wrap
+from pytest_sciscore.wording import count as counted
 
 _LISTED = 8
 _HEADER = ("leaf", "caught", "honest error", "tolerance", "nearest mistake")

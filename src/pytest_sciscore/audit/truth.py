@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.subjects import Subject, gist
-from pytest_sciscore.comparing.common import some
 from pytest_sciscore.results.build import candidate_result
 from pytest_sciscore.results.consensus import find_agreements
 from pytest_sciscore.results.model import CandidateResult, LeafResult
 from pytest_sciscore.task.model import Task
+from pytest_sciscore.wording import some
 
 
 def grader_errors(subjects: Sequence[Subject]) -> Iterator[Finding]:
@@ -101,4 +101,4 @@ def _distance(result: LeafResult) -> str:
 
 def _names(subjects: Sequence[Subject]) -> str:
     names = [subject.name for subject in subjects]
-    return " and ".join(names) if len(names) == 2 else some(names, limit=3)
+    return " and ".join(names) if len(names) == 2 else some(names, 3)

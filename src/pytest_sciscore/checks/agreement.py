@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
-from pytest_sciscore.checks.documents import Pairs
 from pytest_sciscore.checks.filenames import array_names, kind_of
 from pytest_sciscore.checks.places import position
-from pytest_sciscore.comparing.cells import cells
-from pytest_sciscore.comparing.common import NUMBER, clipped, counted, some
+from pytest_sciscore.comparing.cells import NUMBER, cells
 from pytest_sciscore.comparing.compare import Comparison, as_array, has_huge_ints, is_real
 from pytest_sciscore.comparing.join import ranks
 from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.comparing.nested import Pairs
 from pytest_sciscore.programs.submission import Files
 from pytest_sciscore.rubric.verdict import show
+from pytest_sciscore.wording import clip, count, some
 
 # What rounding leaves in a value that should be zero, relative to the values around it.
 _NOISE = 1e-13
@@ -90,7 +90,7 @@ class Agreement:
         if lost := [name for name in columns if name not in made]:
             return f"the run writes no column {some(lost)}"
         if len(made) != len(handed):
-            return f"the run writes {counted(len(made), 'row')}, not {len(handed):,}"
+            return f"the run writes {count(len(made), 'row')}, not {len(handed):,}"
         pairs = {name: (cells(made, name), cells(handed, name)) for name in columns}
         if not self._columns(pairs):
             return ""
@@ -104,7 +104,7 @@ class Agreement:
     def _columns(self, pairs: dict[str, tuple[Array, Array]]) -> str:
         for name, (made, handed) in pairs.items():
             if found := self._values(made, handed):
-                return f"in column {clipped(name)} {found[1]}"
+                return f"in column {clip(name)} {found[1]}"
         return ""
 
     def _sort_keys(self, made: Table, handed: Table, column: str) -> tuple[Array, Array]:
@@ -125,9 +125,9 @@ class Agreement:
                 continue
             ours, theirs = made.array(name, key), handed.array(name, key)
             if ours.shape != theirs.shape:
-                return f"{clipped(key or 'the array')} has shape {ours.shape}, not {theirs.shape}"
+                return f"{clip(key or 'the array')} has shape {ours.shape}, not {theirs.shape}"
             if found := self._values(ours.ravel(), theirs.ravel()):
-                return f"at {clipped(key or '')}{position(ours.shape, found[0])} {found[1]}"
+                return f"at {clip(key or '')}{position(ours.shape, found[0])} {found[1]}"
         return ""
 
     def _texts(self, made: str, handed: str) -> str:

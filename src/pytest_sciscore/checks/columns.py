@@ -7,9 +7,10 @@ from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.threads import threaded_map
+from pytest_sciscore.checks.arguments import Name, Names, listed
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
+from pytest_sciscore.checks.places import titled, truth_file
 from pytest_sciscore.comparing.cells import as_wanted, cells, key_of, meanings, told_apart_by_case
-from pytest_sciscore.comparing.common import counted, some, titled
 from pytest_sciscore.comparing.compare import Comparison, is_real
 from pytest_sciscore.comparing.diagnosis import diagnose
 from pytest_sciscore.comparing.join import MANY_ROWS, Join, join, require_unambiguous
@@ -18,9 +19,50 @@ from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Plot
 from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import count, some
 
 # Columns that one wrong column is compared with, in search of a swap.
 _MAX_OTHERS = 32
+
+
+def _list_has_no_key(args: dict[str, Any]) -> None:
+    if not isinstance(args["expected"], list):
+        return
+    if args["key"] or len(listed(args["column"])) > 1:
+        raise ValueError(
+            "a list in expected gives one column in row order. To use a key or several columns, "
+            "put the table in a file of the task and give its name."
+        )
+    if not args["expected"]:
+        raise ValueError("expected is empty. For a table with no rows, use csv_row_count.")
+
+
+@check(truth="expected", validate=_list_has_no_key)
+def csv_column_match(
+    sub: Submission,
+    *,
+    file: Name,
+    column: Names,
+    key: Names | None = None,
+    expected: Name | list[int | float | str | bool] | None = None,
+    atol: float = 0.0,
+    rtol: float = 0.0,
+) -> Iterator[Verdict]:
+    """A column matches row by row. A missing, extra or repeated key fails.
+
+    column: its name, or a list of names.
+    key: the column or columns that identify a row. Omitted: rows are paired in order.
+    expected: a table in the task's folder, or a list of values. Omitted: the reference's table.
+    atol, rtol: a number matches within atol + rtol * |expected|.
+    """
+    if isinstance(expected, list):
+        want: Table | Array = meanings(expected)
+    else:
+        truth, name = truth_file(sub, file, expected)
+        want = truth.table(name)
+    matching = Matching(sub, file, want, listed(key), listed(column))
+    yield from matching.verdicts(atol, rtol)
 
 
 class Matching:
@@ -105,7 +147,7 @@ class Matching:
         if not (keys and isinstance(want, Table)):
             if len(got) == len(want):
                 return None
-            has = f"{file} has {counted(len(got), 'row')}"
+            has = f"{file} has {count(len(got), 'row')}"
             feedback = f"{has}, which is not the expected number"
             return Verdict(0, f"{has}, want {len(want):,}", feedback=feedback)
         kinds = {
@@ -117,10 +159,9 @@ class Matching:
         for kind, (table, rows) in kinds.items():
             if len(rows):
                 form = "({})" if len(keys) > 1 else "{}"
-                examples = some(
-                    [form.format(key_of(table, keys, at)) for at in rows[:3]], len(rows)
-                )
-                lines[kind] = f"{file}: {counted(len(rows), f'{kind} key')}: {examples}"
+                examples = some([form.format(key_of(table, keys, at)) for at in rows[:3]])
+                examples += f" and {len(rows) - 3:,} more" * (len(rows) > 3)
+                lines[kind] = f"{file}: {count(len(rows), f'{kind} key')}: {examples}"
         if not lines:
             return None
         return Verdict(

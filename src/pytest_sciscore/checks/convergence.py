@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from pytest_sciscore.checks.places import one_place, read_reals, require_finite
-from pytest_sciscore.comparing.common import Name, fail, titled
+from pytest_sciscore.checks.arguments import Name
+from pytest_sciscore.checks.places import one_place, read_reals, require_finite, titled
 from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
-from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.rubric.verdict import Verdict, fail
 from pytest_sciscore.task.check import check
 
 # Steps must span this factor, for a slope to mean anything.

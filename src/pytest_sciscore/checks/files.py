@@ -1,4 +1,4 @@
-"""Checks that a file is there."""
+"""Checks that a file is there, and that a picture has something drawn on it."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ import zlib
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.checks.arguments import Count, Name
 from pytest_sciscore.checks.filenames import files_matching
-from pytest_sciscore.comparing.common import Count, Name, clipped, counted, fail, some
 from pytest_sciscore.comparing.compare import spread
 from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.programs.submission import Submission
-from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.rubric.verdict import Verdict, fail
 from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import clip, count
 
 
 @check
@@ -28,10 +29,10 @@ def file_exists(sub: Submission, *, file: Name, min_bytes: Count = 1) -> Verdict
     sizes = {name: sub.size(name) for name in files_matching(sub, file)}
     name = max(sizes, key=sizes.__getitem__)
     if sizes[name] >= min_bytes:
-        return Verdict(1, f"{some([name])} is there")
+        return Verdict(1, f"{clip(name)} is there")
     if not sizes[name]:
-        return fail(f"{some([name])} is empty")
-    return fail(f"{some([name])} has {counted(sizes[name], 'byte')}, want at least {min_bytes:,}")
+        return fail(f"{clip(name)} is empty")
+    return fail(f"{clip(name)} has {count(sizes[name], 'byte')}, want at least {min_bytes:,}")
 
 
 MAX_PIXELS = 50_000_000
@@ -56,10 +57,10 @@ def plot_exists(sub: Submission, *, file: Name) -> Verdict:
         data = sub.bytes(name)
         try:
             if _is_drawn(data):
-                return Verdict(1, f"{clipped(name)} is a picture with something drawn on it")
-            problems.append(f"{clipped(name)} is blank: was it saved after the figure was closed?")
+                return Verdict(1, f"{clip(name)} is a picture with something drawn on it")
+            problems.append(f"{clip(name)} is blank: was it saved after the figure was closed?")
         except ArtifactError as error:
-            problems.append(f"{clipped(name)} {error}")
+            problems.append(f"{clip(name)} {error}")
     return fail(problems[0])
 
 

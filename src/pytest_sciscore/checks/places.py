@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.documents import describe, flattened, read_json
 from pytest_sciscore.checks.filenames import array_names, kind_of
-from pytest_sciscore.comparing.common import counted, titled
 from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.comparing.nested import describe, flattened
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Files, Submission
+from pytest_sciscore.wording import count
+
+_INDEX = re.compile(r"\[(-?[0-9]{1,18}|\*)\]|(-?[0-9]{1,18}|\*)(?=$|[.\[])")
+_ABSENT = object()
+
+
+def read_json(files: Files, file: str, path: str) -> Any:
+    """The value at `a.b[0].c`, or `a.b.0.c`. `[*]` takes each item of a list."""
+    reached = [(len(path), files.json(file))]
+    for value in _follow(reached[0][1], path, reached):
+        return value
+    left, value = min(reached, key=lambda stop: stop[0])
+    where = path[: len(path) - left].rstrip(".") or "the file"
+    raise ArtifactError(f"{file}: there is no {path}; {where} holds {describe(value)}")
 
 
 def read_array(
@@ -94,6 +108,11 @@ def from_lists(value: Any, what: str) -> Array:
     return np.array(level, dtype=np.int64 if whole else float).reshape(shape)
 
 
+def titled(file: str, *places: str | None) -> str:
+    """`events.csv, ht_gev`: how a message begins."""
+    return ", ".join(filter(None, (file, *places)))
+
+
 def position(shape: tuple[int, ...], at: int, column: str | None = None) -> str:
     """Where a flat position lies: `row 3`, counted from 1, or `[0, 2]`."""
     if column:
@@ -117,4 +136,24 @@ def reading_truth() -> Iterator[None]:
 
 def require_size(values: Array, least: int, what: str) -> None:
     if values.size < least:
-        raise ArtifactError(f"{what} has {counted(values.size, 'value')}: too small a sample")
+        raise ArtifactError(f"{what} has {count(values.size, 'value')}: too small a sample")
+
+
+def _follow(value: Any, path: str, reached: list[tuple[int, Any]]) -> Iterator[Any]:
+    """Each reading of a path that leads somewhere. A key may itself hold dots and brackets."""
+    reached.append((len(path), value))
+    if not path:
+        yield value
+    elif isinstance(value, dict):
+        ends = [len(path), *(at for at in range(len(path) - 1, 0, -1) if path[at] in ".[")]
+        for end in ends:
+            if path[:end] in value:
+                yield from _follow(value[path[:end]], path[end:].removeprefix("."), reached)
+    elif isinstance(value, list) and (step := _INDEX.match(path)):
+        index, rest = step[1] or step[2], path[step.end() :].removeprefix(".")
+        if index == "*":
+            found = [next(_follow(item, rest, []), _ABSENT) for item in value]
+            if not any(item is _ABSENT for item in found):
+                yield found
+        elif -len(value) <= int(index) < len(value):
+            yield from _follow(value[int(index)], rest, reached)

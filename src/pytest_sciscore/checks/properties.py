@@ -6,21 +6,22 @@ import math
 from typing import Any, Literal
 
 from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.checks.arguments import Name, Names, listed
 from pytest_sciscore.checks.places import (
     one_place,
     position,
     read_array,
     read_reals,
     require_finite,
+    titled,
 )
 from pytest_sciscore.comparing.cells import key_of, require_filled
-from pytest_sciscore.comparing.common import Name, Names, fail, listed, titled
 from pytest_sciscore.comparing.compare import Comparison
 from pytest_sciscore.comparing.join import ranks
 from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
-from pytest_sciscore.rubric.verdict import Verdict, show
+from pytest_sciscore.rubric.verdict import Verdict, fail, show
 from pytest_sciscore.task.check import check
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.checks.agreement import Agreement, NotData
+from pytest_sciscore.checks.arguments import Names, listed
 from pytest_sciscore.checks.filenames import kind_of, outputs_among
-from pytest_sciscore.comparing.common import Names, clipped, fail, listed, some
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Files, Run, Submission
-from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.rubric.verdict import Verdict, fail
 from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import clip, some
 
 
 @check(needs_run=True)
@@ -42,7 +43,7 @@ def _regenerated(
         if name in ignore:
             continue
         if not run.exists(name):
-            yield fail(f"{clipped(name)} was handed in, but the run did not write it")
+            yield fail(f"{clip(name)} was handed in, but the run did not write it")
             continue
         try:
             difference = Agreement(atol, rtol, ignore).difference(run, sub.submitted, name)
@@ -50,13 +51,13 @@ def _regenerated(
                 agreement = Agreement(atol, rtol, {*ignore, *extras})
                 difference = agreement.difference(run, sub.submitted, name)
         except NotData:
-            warning = f"{clipped(name)} differs from the handed-in copy, and cannot be read as data"
+            warning = f"{clip(name)} differs from the handed-in copy, and cannot be read as data"
             yield Verdict(1, warnings=[warning])
         except ArtifactError as error:
             yield fail(f"the handed-in and regenerated copies cannot be compared: {error}")
         else:
             if difference:
-                yield fail(f"{clipped(name)} is not what was handed in: {difference}")
+                yield fail(f"{clip(name)} is not what was handed in: {difference}")
 
 
 def _extras(sub: Submission, run: Run, name: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""The check that an estimate agrees within its errors, with a known rate of false alarms."""
+"""Checks on estimates and samples, each with a known rate of false alarms."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta
 
 from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.checks.arguments import Name, Names, listed
 from pytest_sciscore.checks.places import (
     one_place,
     position,
@@ -17,17 +18,18 @@ from pytest_sciscore.checks.places import (
     reading_truth,
     require_finite,
     require_size,
+    titled,
 )
 from pytest_sciscore.comparing.cells import key_of
-from pytest_sciscore.comparing.common import Name, Names, counted, fail, listed, some, titled
 from pytest_sciscore.comparing.compare import spread
 from pytest_sciscore.comparing.join import join, ranks, require_unambiguous
 from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Files, Submission
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
-from pytest_sciscore.rubric.verdict import Verdict, show
+from pytest_sciscore.rubric.verdict import Verdict, fail, show
 from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import count, some
 
 Positive = Annotated[float, Meta(gt=0, le=1e308)]
 MIN_SAMPLE = 20
@@ -93,10 +95,10 @@ def within_errors(
     else:
         exact = np.ravel(np.array(expected, dtype=float))
         want = _Estimate(exact, np.zeros(len(exact)))
-    got, count = _estimate(sub, file, column, path, error), len(want.values)
-    if len(got.values) != count:
-        has = f"{what} has {counted(len(got.values), 'value')}"
-        return Verdict(0, f"{has}, want {count:,}", feedback=f"{has}, not the expected number")
+    got, number = _estimate(sub, file, column, path, error), len(want.values)
+    if len(got.values) != number:
+        has = f"{what} has {count(len(got.values), 'value')}"
+        return Verdict(0, f"{has}, want {number:,}", feedback=f"{has}, not the expected number")
     if keys:
         partners = _partners(sub, file, keys, against_reference=expected is None)
         if isinstance(partners, Verdict):
@@ -104,14 +106,14 @@ def within_errors(
         want = _Estimate(want.values[partners], want.errors[partners])
     cap = max_error or _ERROR_SLACK * np.maximum(want.errors, np.median(want.errors))
     if len(over := np.flatnonzero(got.errors > cap)):
-        limit = np.broadcast_to(cap, count)[over[0]]
+        limit = np.broadcast_to(cap, number)[over[0]]
         return Verdict(
             0,
-            f"{what}: the standard error{_where(count, over[0], column)} is "
+            f"{what}: the standard error{_where(number, over[0], column)} is "
             f"{got.errors[over[0]]:.3g}, want at most {limit:.3g}",
             feedback=f"{what}: the standard error is too large to show agreement",
         )
-    band = _band(sigmas, count, min(got.size, want.size))
+    band = _band(sigmas, number, min(got.size, want.size))
     with np.errstate(all="ignore"):
         gap, combined = np.abs(got.values - want.values), np.hypot(got.errors, want.errors)
         combined = np.maximum(combined, _ROUNDING * np.abs(want.values))
@@ -120,7 +122,7 @@ def within_errors(
     ours, theirs, ok = got.values[at], want.values[at], bool(pulls[at] <= band)
     return Verdict(
         float(ok),
-        f"{what}{_where(count, at, column)}: got {show(ours)} +/- {got.errors[at]:.3g}, "
+        f"{what}{_where(number, at, column)}: got {show(ours)} +/- {got.errors[at]:.3g}, "
         f"want {show(theirs)}; {pulls[at]:.3g} standard errors apart, and {band:.3g} are allowed",
         feedback="" if ok else f"{what} is too many standard errors from the expected value",
         measurements=[Measurement(what, gap[at], band * combined[at], ours, theirs)],
@@ -169,18 +171,18 @@ def _estimate(
     return _Estimate(values.ravel(), errors.ravel())
 
 
-def _band(sigmas: float, count: int, size: float) -> float:
+def _band(sigmas: float, number: int, size: float) -> float:
     """The standard errors to allow, so that false alarms are as rare as for one normal value."""
-    if count == 1 and size == math.inf:
+    if number == 1 and size == math.inf:
         return sigmas
     from scipy import special
 
-    tail = -math.expm1(math.log1p(-math.erfc(sigmas / math.sqrt(2))) / count) / 2  # Sidak
+    tail = -math.expm1(math.log1p(-math.erfc(sigmas / math.sqrt(2))) / number) / 2  # Sidak
     return -float(special.ndtri(tail) if size == math.inf else special.stdtrit(size - 1, tail))
 
 
-def _where(count: int, at: int, column: str | None) -> str:
-    return f" at {position((count,), int(at), column)}" if count > 1 else ""
+def _where(number: int, at: int, column: str | None) -> str:
+    return f" at {position((number,), int(at), column)}" if number > 1 else ""
 
 
 def _distribution_exists(args: dict[str, Any]) -> None:
@@ -247,7 +249,7 @@ def same_distribution(
     if allowed >= 1 and values.size >= truth_size:
         raise TaskFault(f"the ground truth for {what} is too small a sample for alpha {alpha:g}")
     if allowed >= 1:
-        return fail(f"{what} has {counted(values.size, 'value')}: too small a sample")
+        return fail(f"{what} has {count(values.size, 'value')}: too small a sample")
     at = int(gaps.argmax())
     message = (
         f"{what}: the cumulative distributions differ by {gaps[at]:.3g} at {points[at]:.6g}; "

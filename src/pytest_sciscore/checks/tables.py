@@ -1,33 +1,20 @@
-"""Checks on tables: CSV, TSV and Parquet alike."""
+"""Checks on a table's shape: its columns, its number of rows and their order."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
-
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.names import fold_name
-from pytest_sciscore.checks.columns import Matching
+from pytest_sciscore.checks.arguments import Count, Name, NameList, Names, listed
 from pytest_sciscore.checks.mistakes import known_mistakes
-from pytest_sciscore.checks.places import truth_file
-from pytest_sciscore.comparing.cells import key_of, meanings, require_filled, told_apart_by_case
-from pytest_sciscore.comparing.common import (
-    Count,
-    Name,
-    NameList,
-    Names,
-    counted,
-    fail,
-    listed,
-    some,
-)
+from pytest_sciscore.comparing.cells import key_of, require_filled, told_apart_by_case
 from pytest_sciscore.comparing.join import ranks
-from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.tolerance import describe_tolerance
-from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.rubric.verdict import Verdict, fail
 from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import count, some
 
 
 @check(truth="columns")
@@ -54,7 +41,7 @@ def csv_columns(
     private = f"{file} does not have the expected columns" if columns is None else ""
     exact = set(wanted) if exact_names else told_apart_by_case(wanted)
     if missing := [name for name in wanted if name not in (found if name in exact else table)]:
-        problem = f"lacks the columns {some(missing)}; it has {some(found, limit=12) or 'none'}"
+        problem = f"lacks the columns {some(missing)}; it has {some(found, 12) or 'none'}"
     else:
         for name in wanted:
             if folded.count(fold_name(name)) > 1 and (found.count(name) != 1):
@@ -64,9 +51,9 @@ def csv_columns(
         if extra and not allow_extra:
             problem = f"has the extra columns {some(extra)}"
         elif exact_order and places != sorted(places):
-            problem = f"has its columns in the order {some(found, limit=12)}, want {some(wanted)}"
+            problem = f"has its columns in the order {some(found, 12)}, want {some(wanted)}"
         else:
-            return Verdict(1, f"{file} has the columns {some(wanted, limit=12)}")
+            return Verdict(1, f"{file} has the columns {some(wanted, 12)}")
     return Verdict(0, f"{file} {problem}", feedback=private or f"{file} {problem}")
 
 
@@ -96,15 +83,15 @@ def csv_row_count(
     got, allowed = len(table), atol + rtol * want
     measured = [Measurement(f"{file}, rows", abs(got - want), allowed, got, want)]
     if abs(got - want) <= allowed:
-        return Verdict(1, f"{file} has {counted(got, 'row')}", measurements=measured)
+        return Verdict(1, f"{file} has {count(got, 'row')}", measurements=measured)
     margin = f" within {describe_tolerance(atol, rtol)}" if allowed else ""
     findings = known_mistakes(sub, lambda mistake: len(mistake.table(file)) == got) if got else []
     if got > want > 0 and _distinct_rows(table) == want:
         findings.insert(0, "the surplus rows are exact repeats of others")
     return Verdict(
         0,
-        f"{file} has {counted(got, 'row')}, want {want:,}{margin}",
-        feedback=f"{file} has {counted(got, 'row')}, which is not the expected number",
+        f"{file} has {count(got, 'row')}, want {want:,}{margin}",
+        feedback=f"{file} has {count(got, 'row')}, which is not the expected number",
         measurements=measured,
         findings=findings,
     )
@@ -115,45 +102,6 @@ def _distinct_rows(table: Table) -> int:
         return 1 + int(np.count_nonzero(np.diff(np.sort(ranks(table, table.columns)))))
     except ArtifactError:
         return len(table)  # an unreadable column is no concern of a row count
-
-
-def _list_has_no_key(args: dict[str, Any]) -> None:
-    if not isinstance(args["expected"], list):
-        return
-    if args["key"] or len(listed(args["column"])) > 1:
-        raise ValueError(
-            "a list in expected gives one column in row order. To use a key or several columns, "
-            "put the table in a file of the task and give its name."
-        )
-    if not args["expected"]:
-        raise ValueError("expected is empty. For a table with no rows, use csv_row_count.")
-
-
-@check(truth="expected", validate=_list_has_no_key)
-def csv_column_match(
-    sub: Submission,
-    *,
-    file: Name,
-    column: Names,
-    key: Names | None = None,
-    expected: Name | list[int | float | str | bool] | None = None,
-    atol: float = 0.0,
-    rtol: float = 0.0,
-) -> Iterator[Verdict]:
-    """A column matches row by row. A missing, extra or repeated key fails.
-
-    column: its name, or a list of names.
-    key: the column or columns that identify a row. Omitted: rows are paired in order.
-    expected: a table in the task's folder, or a list of values. Omitted: the reference's table.
-    atol, rtol: a number matches within atol + rtol * |expected|.
-    """
-    if isinstance(expected, list):
-        want: Table | Array = meanings(expected)
-    else:
-        truth, name = truth_file(sub, file, expected)
-        want = truth.table(name)
-    matching = Matching(sub, file, want, listed(key), listed(column))
-    yield from matching.verdicts(atol, rtol)
 
 
 @check
@@ -174,9 +122,7 @@ def sorted_unique(
     in_order = np.sort(order)
     if len(repeats := in_order[1:][in_order[1:] == in_order[:-1]]):
         example = key_of(table, keys, int((order == repeats[0]).argmax()))
-        return fail(
-            f"{file}: {counted(len(repeats), 'row')} with a repeated key, such as {example}"
-        )
+        return fail(f"{file}: {count(len(repeats), 'row')} with a repeated key, such as {example}")
     falls = order[1:] > order[:-1] if descending else order[1:] < order[:-1]
     if ordered and falls.any():
         row = int(falls.argmax()) + 1

@@ -1,4 +1,4 @@
-"""Checks on the values in a JSON file."""
+"""Checks that a value or an array matches the ground truth."""
 
 from __future__ import annotations
 
@@ -8,23 +8,25 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.documents import Pairs, describe, read_json
+from pytest_sciscore.checks.arguments import Name
 from pytest_sciscore.checks.mistakes import known_mistakes, reproduces
 from pytest_sciscore.checks.places import (
     from_lists,
     position,
     read_array,
+    read_json,
     read_truth,
     reading_truth,
+    titled,
 )
-from pytest_sciscore.comparing.common import Name, fail, titled
 from pytest_sciscore.comparing.compare import Comparison, as_array, same
 from pytest_sciscore.comparing.diagnosis import diagnose
 from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.comparing.nested import Pairs, describe
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.tolerance import describe_tolerance, is_number
-from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.rubric.verdict import Verdict, fail
 from pytest_sciscore.task.check import check
 
 

@@ -11,10 +11,12 @@ from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError, Table, numerals
 from pytest_sciscore.artifacts.names import fold_name
-from pytest_sciscore.comparing.common import clipped
 from pytest_sciscore.comparing.compare import as_array
 from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.wording import clip
 
+NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+"""A number within free text."""
 _WORDS = {"true": True, "false": False, "": math.nan, "nan": math.nan}
 _MAY_BE_MORE = "-0123456789tTfFnN"  # how a number or one of those words begins
 # Among text, 007 and 12e45 are more likely labels than numbers.
@@ -72,7 +74,7 @@ def key_of(table: Table, keys: Sequence[str], row: int) -> str:
     """`event_id 8812`, or `run 3, event 17`."""
     values = [table.values(key).item(row) for key in keys]
     shown = ["(empty)" if value != value or value == "" else str(value) for value in values]
-    return ", ".join(f"{key} {clipped(text)}" for key, text in zip(keys, shown, strict=True))
+    return ", ".join(f"{key} {clip(text)}" for key, text in zip(keys, shown, strict=True))
 
 
 def _meaning(cell: Any) -> Any:

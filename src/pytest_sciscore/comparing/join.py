@@ -1,4 +1,4 @@
-"""Pair the rows of two tables by their keys."""
+"""Pair the rows of two tables by their keys, and put rows in the order of their keys."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def require_unambiguous(rows: Join, want: Table, file: str, keys: Sequence[str])
 
 
 def _pair(got: Table, want: Table, keys: Sequence[str], *, merge: bool) -> Join:
-    codes = key_codes(got, want, keys, merge=merge)
+    codes = _key_codes(got, want, keys, merge=merge)
     sides = threaded_map(_in_order, codes, worth_it=len(want) > MANY_ROWS)
     (got_rows, got_sorted), (want_rows, want_sorted) = sides
     repeated, ambiguous = _repeats(got_rows, got_sorted), _repeats(want_rows, want_sorted)
@@ -75,7 +75,7 @@ def _in_order(codes: Array) -> tuple[Array | slice, Array]:
     """The rows in the order of their codes, and those codes. Equal ones keep their order."""
     if (codes[1:] >= codes[:-1]).all():
         return slice(None), codes
-    (low, span), bits = code_range(codes), len(codes).bit_length()
+    (low, span), bits = _code_range(codes), len(codes).bit_length()
     if span << bits >= 2**63:
         rows = np.argsort(codes)
         in_order = codes[rows]
@@ -98,7 +98,7 @@ def _repeats(rows: Array | slice, in_order: Array) -> Array:
     return later if isinstance(rows, slice) else rows[later]
 
 
-def key_codes(
+def _key_codes(
     got: Table, want: Table, keys: Sequence[str], *, merge: bool = False
 ) -> tuple[Array, Array]:
     """A code for each row of each table. `merge` takes wanted keys a rounding apart for one."""
@@ -107,7 +107,7 @@ def key_codes(
 
 def ranks(table: Table, keys: Sequence[str]) -> Array:
     """A whole number for each row, ordered as its keys are, and equal where they are."""
-    return key_codes(table, table, keys)[0]
+    return _key_codes(table, table, keys)[0]
 
 
 def _column_codes(got: Table, want: Table, key: str, *, merge: bool) -> tuple[Array, Array]:
@@ -173,15 +173,15 @@ def _combined(columns: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     """Several key columns as one, like the digits of a number."""
     codes = columns[0]
     for column in columns[1:]:
-        if code_range(*codes)[1] * code_range(*column)[1] >= 2**62:
+        if _code_range(*codes)[1] * _code_range(*column)[1] >= 2**62:
             codes, column = _dense(*codes), _dense(*column)
-        first, (low, span) = code_range(*codes)[0], code_range(*column)
+        first, (low, span) = _code_range(*codes)[0], _code_range(*column)
         got, want = ((a - first) * span + (b - low) for a, b in zip(codes, column, strict=True))
         codes = got, want
     return codes
 
 
-def code_range(*sides: Array) -> tuple[int, int]:
+def _code_range(*sides: Array) -> tuple[int, int]:
     """The lowest code, and how many there could be."""
     ends = [int(end) for side in sides if len(side) for end in (side.min(), side.max())] or [0]
     return min(ends), max(ends) - min(ends) + 1

@@ -112,6 +112,11 @@ class Verdict:
         )
 
 
+def fail(message: str, **evidence: Any) -> Verdict:
+    """A zero whose message holds no ground truth, so the candidate may see it too."""
+    return Verdict(0, message, feedback=message, **evidence)
+
+
 def show(value: Any) -> str:
     """A value as a message quotes it: numbers in full, anything else cut short."""
     if is_number(value):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from pytest_sciscore.checks.arguments import Names, listed
 from pytest_sciscore.checks.hardcoding.perturb import perturbed_cases, perturbed_files
 from pytest_sciscore.checks.hardcoding.plans import PLANS, Plan
 from pytest_sciscore.checks.hardcoding.trial import Objection, Trial, written_outputs
-from pytest_sciscore.comparing.common import Names, fail, listed
 from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
-from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.rubric.verdict import Verdict, fail
 from pytest_sciscore.task.check import check
 
 _UNSEEN: Plan = frozenset()

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.checks.filenames import array_names, kind_of
-from pytest_sciscore.comparing.common import NUMBER
+from pytest_sciscore.comparing.cells import NUMBER
 from pytest_sciscore.comparing.compare import spread
 from pytest_sciscore.comparing.diagnosis import digits
 from pytest_sciscore.comparing.lazy_numpy import Array, np

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from pytest_sciscore.checks.hardcoding.quantities import Quantity
-from pytest_sciscore.comparing.common import some
 from pytest_sciscore.comparing.lazy_numpy import np
+from pytest_sciscore.wording import some
 
 # A move this small, relative to the value, is none.
 _STILL = 1e-6

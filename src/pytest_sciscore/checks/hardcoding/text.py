@@ -14,7 +14,7 @@ from pytest_sciscore.checks.hardcoding.plans import (
     factor,
     kept,
 )
-from pytest_sciscore.comparing.common import NUMBER
+from pytest_sciscore.comparing.cells import NUMBER
 from pytest_sciscore.comparing.lazy_numpy import np
 
 _SETTINGS = (".toml", ".yaml", ".yml", ".ini", ".cfg")

@@ -15,10 +15,10 @@ from pytest_sciscore.checks.hardcoding.quantities import (
     read_quantities,
 )
 from pytest_sciscore.checks.hardcoding.response import Change, State, objection
-from pytest_sciscore.comparing.common import clipped
 from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
+from pytest_sciscore.wording import clip
 
 # A response must be this many times the change between two runs on the same inputs.
 _ABOVE_NOISE = 4
@@ -102,7 +102,7 @@ class Trial:
                 run = self.other.run(output[0])
                 cause = f"; the run {run.failure}" if run.failure else ""
                 final = bool(run.breach) and not our_inputs
-                return Objection(f"{clipped(output[1])} holds no results{cause}", final)
+                return Objection(f"{clip(output[1])} holds no results{cause}", final)
             changes = self._changes(output, _read(self.sub, output), after)
             self.changes += [(output, change) for change in changes]
         every = [change for _, change in self.changes]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_sciscore.comparing.common import Name, counted
+from pytest_sciscore.checks.arguments import Name
 from pytest_sciscore.domains.spin import stored
 from pytest_sciscore.domains.spin.checks.traces import Trace, read_traces
 from pytest_sciscore.domains.spin.system import Floats
@@ -11,6 +11,7 @@ from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Plot, Series
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import count
 
 _SITES_PLOTTED = 2
 
@@ -40,7 +41,7 @@ def trace_error(sub: Submission, *, metric: Name) -> Verdict:
     row, site = traces[worst].worst(errors[worst])
     uncertainty = max(reference.uncertainty for reference in references)
     lines = [
-        f"{metric} is {mean:.4g}, over {counted(len(traces), 'instance')}",
+        f"{metric} is {mean:.4g}, over {count(len(traces), 'instance')}",
         f"worst at {traces[worst].place(row, site)}: got {traces[worst].values[row, site]:.6g}, "
         f"want {exact[worst][row, site]:.6g}",
     ]

@@ -8,11 +8,13 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.comparing.common import Name, NameList, clipped, counted, fail
+from pytest_sciscore.checks.arguments import Name, NameList
 from pytest_sciscore.programs.submission import Submission
-from pytest_sciscore.rubric.verdict import Verdict, show
+from pytest_sciscore.rubric.verdict import Verdict, fail, show
 from pytest_sciscore.running.files import CLUTTER
 from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import clip
+from pytest_sciscore.wording import count as counted
 
 _KEYS = {
     "family": (str, "the method's name"),
@@ -27,7 +29,7 @@ def priors_well_formed(sub: Submission) -> Verdict:
     """PRIORS is a dict with a family, parameters and notes. The family is shown as `method`."""
     priors = _first_priors(sub)
     family = priors.get("family")
-    facts = {"method": clipped(" ".join(family.split()))} if isinstance(family, str) else {}
+    facts = {"method": clip(" ".join(family.split()))} if isinstance(family, str) else {}
     problems = []
     for key, (kind, wanted) in _KEYS.items():
         value = priors.get(key)
@@ -50,7 +52,7 @@ def priors_declare_seeds(sub: Submission) -> Verdict:
             "or [] if the method draws no random numbers"
         )
     key, value = max(entries, key=lambda entry: _is_seed(entry[1]))
-    declared = f"PRIORS declares {clipped(key)} = {show(value)}"
+    declared = f"PRIORS declares {clip(key)} = {show(value)}"
     if not _is_seed(value):
         return fail(f"{declared}, want whole numbers, or [] for none")
     return Verdict(1, declared)
@@ -93,7 +95,7 @@ def source_within_cap(
     if total > max_bytes:
         return fail(
             f"the source has {total:,} bytes, want at most {max_bytes:,}. "
-            f"The largest file is {clipped(largest)}, with {sizes[largest]:,}"
+            f"The largest file is {clip(largest)}, with {sizes[largest]:,}"
         )
     return Verdict(1, f"the source has {counted(total, 'byte')}, within {max_bytes:,}")
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pytest_sciscore.comparing.common import NameList, counted
+from pytest_sciscore.checks.arguments import NameList
 from pytest_sciscore.domains.spin.checks.traces import Trace, read_traces
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.verdict import Verdict, show
 from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import count as counted
 
 
 @check(needs_run=True)

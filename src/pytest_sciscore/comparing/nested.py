@@ -1,28 +1,11 @@
-"""Find, describe and pair up the values in JSON documents."""
+"""Describe and pair up nested values, such as JSON documents."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
-from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.comparing.common import clipped, some
-from pytest_sciscore.programs.submission import Files
 from pytest_sciscore.rubric.verdict import show
-
-_INDEX = re.compile(r"\[(-?[0-9]{1,18}|\*)\]|(-?[0-9]{1,18}|\*)(?=$|[.\[])")
-_ABSENT = object()
-
-
-def read_json(files: Files, file: str, path: str) -> Any:
-    """The value at `a.b[0].c`, or `a.b.0.c`. `[*]` takes each item of a list."""
-    reached = [(len(path), files.json(file))]
-    for value in _follow(reached[0][1], path, reached):
-        return value
-    left, value = min(reached, key=lambda stop: stop[0])
-    where = path[: len(path) - left].rstrip(".") or "the file"
-    raise ArtifactError(f"{file}: there is no {path}; {where} holds {describe(value)}")
+from pytest_sciscore.wording import clip, some
 
 
 def flattened(value: Any) -> Any:
@@ -41,7 +24,7 @@ def flattened(value: Any) -> Any:
 def describe(value: Any) -> str:
     """A JSON value, in a few words."""
     if isinstance(value, dict):
-        return f"a table with the keys {some(list(value), limit=8)}" if value else "an empty table"
+        return f"a table with the keys {some(list(value), 8)}" if value else "an empty table"
     if isinstance(value, list):
         return f"a list of {len(value):,}"
     if value is None or isinstance(value, bool):
@@ -63,7 +46,7 @@ class Pairs:
 
     def place(self, at: int) -> str:
         path, index = self._places[at]
-        return clipped(path if index is None else f"{path}[{index}]")
+        return clip(path if index is None else f"{path}[{index}]")
 
     def _add(self, got: Any, want: Any, path: str, index: int | None = None) -> None:
         if not isinstance(want, list | dict) and not isinstance(got, list | dict):
@@ -87,23 +70,3 @@ class Pairs:
             self.problems.append(f"{path or 'the file'} has the extra keys {some(extra)}")
         for key in sorted(want.keys() & got.keys()):
             self._add(got[key], want[key], f"{path}.{key}" if path else key)
-
-
-def _follow(value: Any, path: str, reached: list[tuple[int, Any]]) -> Iterator[Any]:
-    """Each reading of a path that leads somewhere. A key may itself hold dots and brackets."""
-    reached.append((len(path), value))
-    if not path:
-        yield value
-    elif isinstance(value, dict):
-        ends = [len(path), *(at for at in range(len(path) - 1, 0, -1) if path[at] in ".[")]
-        for end in ends:
-            if path[:end] in value:
-                yield from _follow(value[path[:end]], path[end:].removeprefix("."), reached)
-    elif isinstance(value, list) and (step := _INDEX.match(path)):
-        index, rest = step[1] or step[2], path[step.end() :].removeprefix(".")
-        if index == "*":
-            found = [next(_follow(item, rest, []), _ABSENT) for item in value]
-            if not any(item is _ABSENT for item in found):
-                yield found
-        elif -len(value) <= int(index) < len(value):
-            yield from _follow(value[int(index)], rest, reached)
