@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -60,6 +61,14 @@ def environment(extra=None):
     own = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     own.pop("PYTHONDONTWRITEBYTECODE", None)  # It would triple the time of each small grading.
     return own | {"COLUMNS": "80", "NO_COLOR": "1"} | dict(extra or {})
+
+
+def with_module(root, files):
+    """Variables under which a copy of the package, with these files added, is the one in use."""
+    copy = Path(root, "site", "pytest_sciscore")
+    shutil.copytree(ROOT / "src" / "pytest_sciscore", copy)
+    write(copy, files)
+    return {"PYTHONPATH": str(copy.parent)}
 
 
 def run(command, cwd=None, env=None, timeout=900):

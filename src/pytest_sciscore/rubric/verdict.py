@@ -34,6 +34,8 @@ class Verdict:
     facts: Mapping[str, str] = field(default_factory=dict)
     """Short texts that a task can show beside its ranking."""
     plots: Sequence[Plot] = ()
+    no_evidence: bool = False
+    """It falls short only because a file or a run gave nothing to judge. It earns no label."""
 
     def __post_init__(self) -> None:
         score = _scalar(self.score)

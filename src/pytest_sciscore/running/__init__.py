@@ -6,6 +6,7 @@ from pytest_sciscore.running.hashing import content_hash
 from pytest_sciscore.running.job import IsolationMode, Job, Limits, Outcome, RunnerError
 from pytest_sciscore.running.runner import Runner
 from pytest_sciscore.running.sandbox.kernel import isolation_support
+from pytest_sciscore.running.scratch import Scratch
 
 __all__ = [
     "DEFAULT_CACHE",
@@ -15,6 +16,7 @@ __all__ = [
     "Outcome",
     "Runner",
     "RunnerError",
+    "Scratch",
     "cache_bound",
     "clear_cache",
     "content_hash",

@@ -1,10 +1,9 @@
 """Run each job once: from this grading's record, else from the cache, else for real."""
 
-import fcntl
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,13 +11,13 @@ from msgspec.structs import replace
 from pytest_sciscore.running import environment
 from pytest_sciscore.running.cache import Cache, as_record
 from pytest_sciscore.running.execution import Executor, PreparedJob, was_killed
-from pytest_sciscore.running.files import remove_tree
 from pytest_sciscore.running.hashing import digest
 from pytest_sciscore.running.interpreter import Interpreter, describe
 from pytest_sciscore.running.job import IsolationMode, Job, Outcome, RunnerError
 from pytest_sciscore.running.layout import StartingFiles
 from pytest_sciscore.running.sandbox import kernel
 from pytest_sciscore.running.sandbox.access import Access
+from pytest_sciscore.running.scratch import Scratch
 from pytest_sciscore.running.setting import Setting
 
 _OFF = ("off", "nothing is stopped")
@@ -30,8 +29,8 @@ _COMMAND_NOT_FOUND = 127
 class Runner:
     """Runs jobs one at a time, for one thread.
 
-    `scratch` belongs to one grading session and may be shared by its processes. Every outcome
-    stays valid there until the folder is removed. No run can read a `protected` path.
+    `scratch` belongs to one grading session and may be shared by its processes. No run can
+    read a `protected` path.
     """
 
     def __init__(
@@ -52,6 +51,7 @@ class Runner:
                 "Use Linux 6.2 or later with Landlock enabled, or --sciscore-isolation=auto."
             )
         self._scratch = scratch.absolute()
+        self._holder = Scratch(self._scratch)
         self._keep_dir = keep_dir.absolute() if keep_dir else None
         self._cache = Cache(cache_dir.absolute()) if cache_dir else None
         # A cached run has no working directory to keep.
@@ -62,12 +62,20 @@ class Runner:
         self._settings: dict[object, Setting] = {}
         self._executor: Executor | None = None
 
-    def run(self, job: Job) -> Outcome:
-        """Raises RunnerError for anything that is not the job's own doing."""
+    def run(self, job: Job, holder: Scratch | None = None) -> Outcome:
+        """Raises RunnerError for anything that is not the job's own doing.
+
+        The outcome's files last until `holder` is closed, or else as long as the runner.
+        """
         try:
-            return self._run_once(job)
+            return self._run_once(job, holder or self._holder)
         except OSError as error:
             raise RunnerError(f"the run could not be made: {error}") from error
+
+    def protect(self, paths: Iterable[Path]) -> None:
+        """Hide more paths from the runs to come."""
+        added = self._access.protect(paths)
+        self._settings = {k: s for k, s in self._settings.items() if not s.reaches(added)}
 
     def missing_modules(self, job: Job, names: Sequence[str]) -> list[str]:
         """Those of `names` that the job's interpreter would not find."""
@@ -78,23 +86,16 @@ class Runner:
             self._executor.close()
             self._executor = None
 
-    def _run_once(self, job: Job) -> Outcome:
+    def _run_once(self, job: Job, holder: Scratch) -> Outcome:
         layout = StartingFiles(job)
         definition = replace(job, code=(), inputs=())
         key = digest(_FORMAT, definition, layout.hash(), self._level)[:40]
-        folder = self._scratch / "runs" / key
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        # The lock ends with its holder, so a killed worker's job passes to the next that asks.
-        with open(f"{folder}.json", "a+b") as record:
-            fcntl.flock(record, fcntl.LOCK_EX)
-            record.seek(0)
-            if (saved := record.read()).endswith(b"\n"):
-                return Outcome(folder=folder, **json.loads(saved))
-            remove_tree(folder)
-            outcome = self._obtain(job, layout, key, folder)
-            record.truncate(0)
-            record.write(json.dumps(as_record(outcome)).encode() + b"\n")
-        return outcome
+
+        def obtain(folder: Path) -> bytes:
+            return json.dumps(as_record(self._obtain(job, layout, key, folder))).encode()
+
+        folder, record = holder.once(f"run-{key}", obtain)
+        return Outcome(folder=folder, **json.loads(record))
 
     def _obtain(self, job: Job, layout: StartingFiles, key: str, folder: Path) -> Outcome:
         if layout.refusal:

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 from pytest_sciscore.running import environment
-from pytest_sciscore.running.files import TooLarge, walk
+from pytest_sciscore.running.files import TooLarge, is_within, walk
 from pytest_sciscore.running.hashing import digest
 from pytest_sciscore.running.interpreter import Interpreter, packages_hash
 from pytest_sciscore.running.job import MIB, Job, RunnerError
@@ -53,6 +54,14 @@ class Setting:
             return None
         packages = packages_hash(self._interpreter, [*self._places, *self._singles])
         return digest(packages, named, self._variables, self.kernel, _processor())
+
+    def reaches(self, paths: Collection[str]) -> bool:
+        """Whether a run with this setting may read any of these."""
+        if not (paths and self.kernel):
+            return False
+        named = map(os.path.realpath, (*self._job.allow_writes, _SHM))
+        allowed = [*named, *(path for path, _ in self._reads)]
+        return any(is_within(path, root) for path in paths for root in allowed)
 
     def env(self, slot: Slot) -> dict[str, str]:
         env = environment.folder_variables(slot.home, slot.tmpdir) | self._variables

@@ -31,8 +31,16 @@ class Access:
     """Decides what is readable, given what must stay hidden."""
 
     def __init__(self, protected: Iterable[Path]) -> None:
-        self._protected = {os.path.realpath(path) for path in protected}
-        self._ancestors = {str(up) for path in self._protected for up in Path(path).parents}
+        self._protected: set[str] = set()
+        self._ancestors: set[str] = set()
+        self.protect(protected)
+
+    def protect(self, paths: Iterable[Path]) -> set[str]:
+        """Hide these too. Returns those that were not hidden before."""
+        added = set(map(os.path.realpath, paths)) - self._protected
+        self._protected |= added
+        self._ancestors.update(str(up) for path in added for up in Path(path).parents)
+        return added
 
     def exposes(self, path: str | Path) -> bool:
         """Whether allowing this path would allow a protected one."""
