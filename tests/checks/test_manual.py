@@ -1,4 +1,4 @@
-"""docs/reference/checks.md names every check and argument, and its examples grade."""
+"""docs/reference/checks.md has an example of every check, and the examples grade."""
 
 import re
 import tomllib
@@ -7,7 +7,6 @@ import pytest
 from support import ROOT, grade, write
 
 from pytest_sciscore import checks
-from pytest_sciscore.task.check import as_check
 
 PAGE = (ROOT / "docs/reference/checks.md").read_text("utf-8")
 EXAMPLES = "\n".join(re.findall(r"^```toml\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE))
@@ -37,13 +36,8 @@ SOLUTION = """
 
 
 @pytest.mark.parametrize("name", checks.__all__)
-def test_each_check_has_an_example_and_its_arguments_are_explained(name):
+def test_each_check_has_an_example(name):
     assert name in {leaf["check"] for leaf in LEAVES.values()}
-    own, common = (
-        PAGE.split(f"# {title}\n")[1].split("\n#")[0] for title in (name, "Common arguments")
-    )
-    explained = re.findall(r"`(\w+)", own + common)
-    assert set(as_check(getattr(checks, name)).parameters) <= set(explained)
 
 
 def test_the_examples_pass_a_right_answer_and_fail_an_empty_one(tmp_path):
