@@ -111,7 +111,11 @@ def one_line(text: str, *, ascii_only: bool = False) -> str:
 
 def columns(text: str) -> int:
     """The width of printable text in a terminal."""
-    return len(text) if text.isascii() else sum(map(_char_columns, text))
+    if text.isascii():
+        return len(text)
+    import wcwidth
+
+    return wcwidth.width(text, control_codes="ignore")
 
 
 def clip(text: str, width: int = 80, mark: str = "...") -> str:
@@ -160,15 +164,6 @@ def _split_word(word: str, width: int) -> Iterator[str]:
 def _head(text: str, width: int) -> str:
     if text.isascii():
         return text[: max(0, width)]
-    used = 0
-    for index, char in enumerate(text):
-        used += _char_columns(char)
-        if used > width:
-            return text[:index]
-    return text
+    import wcwidth
 
-
-def _char_columns(char: str) -> int:
-    if unicodedata.category(char) in ("Mn", "Me"):
-        return 0
-    return 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1
+    return wcwidth.clip(text, 0, width, fillchar="", control_codes="ignore", propagate_sgr=False)
