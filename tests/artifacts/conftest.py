@@ -1,6 +1,7 @@
 import pytest
 
-from pytest_sciscore.artifacts import Folder, sheets
+from pytest_sciscore.artifacts import Folder
+from pytest_sciscore.artifacts.formats import delimited as sheets
 
 
 @pytest.fixture

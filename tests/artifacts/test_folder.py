@@ -9,7 +9,8 @@ import sys
 import pandas as pd
 import pytest
 
-from pytest_sciscore.artifacts import ArtifactError, Folder, formats, limits, paths
+from pytest_sciscore.artifacts import ArtifactError, Folder, limits, paths
+from pytest_sciscore.artifacts import source as formats
 
 READERS = ["size", "bytes", "text", "json", "table", "array"]
 

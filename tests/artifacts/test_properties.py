@@ -12,7 +12,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pytest_sciscore.artifacts import ArtifactError, parse_json, parse_toml, regular, sheets
+from pytest_sciscore.artifacts import ArtifactError, parse_json, parse_toml
+from pytest_sciscore.artifacts import body as regular
+from pytest_sciscore.artifacts.formats import delimited as sheets
 
 seeded = settings(
     derandomize=True,

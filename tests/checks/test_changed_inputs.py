@@ -11,8 +11,7 @@ import pytest
 from support import write
 
 from pytest_sciscore.artifacts import Folder
-from pytest_sciscore.checks.hardcoding.perturb import perturbed_files
-from pytest_sciscore.checks.hardcoding.plans import PLANS
+from pytest_sciscore.checks.hardcoding.perturb import PLANS, perturbed_files
 from pytest_sciscore.programs.files import Layers
 
 FRAME = pd.DataFrame(

@@ -10,14 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from pytest_sciscore.artifacts import formats, limits, paths
-from pytest_sciscore.artifacts.documents import load_json
+from pytest_sciscore.artifacts import limits, paths
+from pytest_sciscore.artifacts import source as formats
 from pytest_sciscore.artifacts.errors import ArtifactError, Fault, Unreadable, blaming, quote
-from pytest_sciscore.artifacts.table import Table
-from pytest_sciscore.artifacts.text import to_text
+from pytest_sciscore.artifacts.formats.json import load_json
+from pytest_sciscore.artifacts.source import to_text
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from pytest_sciscore.artifacts.table import Table
 
 T = TypeVar("T")
 
@@ -65,7 +67,8 @@ class Folder:
 
     def table(self, name: str) -> Table:
         """A delimited text file or a Parquet file."""
-        from pytest_sciscore.artifacts.sheets import load_sheet
+        from pytest_sciscore.artifacts.formats.delimited import load_sheet
+        from pytest_sciscore.artifacts.table import Table
 
         def load(data: builtins.bytes) -> Table:
             return Table(name, load_sheet(data), self._fault)
@@ -74,7 +77,7 @@ class Folder:
 
     def array(self, name: str, key: str | None = None) -> NDArray[Any]:
         """A read-only array of numbers. `key` picks a member of a .npz or a column of a table."""
-        from pytest_sciscore.artifacts.arrays import load_array
+        from pytest_sciscore.artifacts.formats.npy import load_array
 
         array = self._once(name, ("array", key), limits.DATA_BYTES, lambda d: load_array(d, key))
         return array.view()

@@ -1,12 +1,14 @@
 """Work out a text table's delimiter and header from its first rows."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from pytest_sciscore.artifacts.errors import Unreadable
-from pytest_sciscore.artifacts.headers import commonest, find_header, holds_data
-from pytest_sciscore.artifacts.numerals import is_number, is_numeric
+from pytest_sciscore.artifacts.numerals import MISSING, PLAIN, is_number, is_numeric
 from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES, Row, split_line, split_rows
 
 SAMPLE_ROWS = 64
@@ -130,3 +132,161 @@ def _first_rows(head: str, delimiter: str) -> tuple[list[Row], list[Row]]:
             if len(rows) == SAMPLE_ROWS:
                 break
     return rows, comments
+
+
+_SENTENCE = re.compile(r"[A-Z][a-z]{2,}[,:]? [a-z0-9]")
+
+
+class Header(NamedTuple):
+    row: Row
+    names: list[str]
+
+
+def find_header(
+    rows: list[Row], comments: list[Row], delimiter: str
+) -> tuple[Header | None, list[Row]]:
+    """The header, if there is one, and the rows of data. No row given is blank."""
+    if not rows:  # numpy's header over an empty array
+        return Header(comments[-1], split_line(_unhash(comments[-1]), delimiter)), []
+    # Between spaces, only the rows of numbers are sure to have one word in each cell.
+    typical = [row for row in rows if delimiter == SPACES and holds_data(row)] or rows
+    reach = max(commonest(row.extent for row in typical), 1)
+    top = _plain_header(rows, reach, commonest(len(row.cells) for row in typical))
+    if top is None:
+        top = _first_full_row(rows, reach, delimiter)
+        first, data = rows[top], rows[top:]
+        above = sorted(row for row in rows[:top] + comments if row.line < first.line)
+        if holds_data(first) or _only_numbers(first) or not first.extent:
+            header = _header_above(above, data, delimiter)
+        else:
+            header = _hashed_header(above[-1], first, delimiter) if above else None
+        # Numbers after an empty corner are not data, but pandas' labels of a matrix.
+        if header or not first.extent or (_only_numbers(first) and first.cells[0]):
+            return header, data
+    return Header(rows[top], rows[top].cells), rows[top + 1 :]
+
+
+def holds_data(row: Row) -> bool:
+    return any(PLAIN.fullmatch(cell) or is_number(cell) for cell in row.cells)
+
+
+def commonest(counts: Iterable[int]) -> int:
+    """The most frequent count, and the largest of those."""
+    tally = Counter(counts)
+    return max(tally, key=lambda count: (tally[count], count), default=0)
+
+
+def _plain_header(rows: list[Row], reach: int, width: int) -> int | None:
+    """The position of a full row of names that has only titles above it and numbers below."""
+    for i, row in enumerate(rows[:-1]):
+        if _only_numbers(row) and row.extent >= reach:
+            return None
+        if not _only_names(row) or not reach <= row.extent <= width:
+            continue
+        alike = any(reach <= other.extent and _same_shape(other, row) for other in rows[:i])
+        if alike and not _set_apart(rows[i - 1], row, rows[i + 1 :]):
+            continue
+        if _only_names(rows[i + 1]) and _is_title(row, rows[i + 1], rows[i + 2 :]):
+            continue
+        return i if any(map(holds_data, rows[i + 1 :])) else None
+    return None
+
+
+def _first_full_row(rows: list[Row], reach: int, delimiter: str) -> int:
+    """Where the table proper begins. A row of numbers next to it is never taken for a title."""
+    full = (
+        i
+        for i, row in enumerate(rows)
+        # Between spaces, a line of more words than the rows have is not one of them.
+        if row.extent == reach or (row.extent > reach and delimiter != SPACES)
+    )
+    top = next(full, 0)
+    while top and holds_data(rows[top]) and all(map(is_numeric, rows[top - 1].cells)):
+        top -= 1
+    return top
+
+
+def _same_shape(row: Row, other: Row) -> bool:
+    return other.extent <= row.extent <= len(other.cells) <= len(row.cells)
+
+
+def _is_title(row: Row, header: Row, below: list[Row]) -> bool:
+    if not any(map(holds_data, below)):
+        return False
+    return row.extent < header.extent or _set_apart(row, header, below)
+
+
+def _set_apart(above: Row, header: Row, below: list[Row]) -> bool:
+    """Whether the upper of two rows of one shape is a title: by a gap, or by reading as prose."""
+    if not below or not holds_data(below[0]):
+        return False
+    if header.line > above.line + above.height and below[0].line == header.line + header.height:
+        return True
+    if not all(is_numeric(cell) for row in below for cell in row.cells):
+        return False  # the lower row could be data
+    if len(header.cells) == 1:
+        return " " in above.text.strip() and " " not in header.text.strip()
+    return bool(_SENTENCE.match(above.text)) and not _SENTENCE.match(header.text)
+
+
+def _header_above(above: list[Row], data: list[Row], delimiter: str) -> Header | None:
+    """A header that is a comment, is split in another way than the rows, or is too short."""
+    reach, width = data[0].extent, len(data[0].cells)
+    loosely = _only_numbers(data[0])
+    for row in reversed(above):
+        for names in _ways_to_split(row, delimiter, loosely=loosely):
+            if reach <= len(names) <= width and any(map(str.isalpha, "".join(names))):
+                return Header(row, names)
+    short = next((row for row in reversed(above) if not row.hashed), None)
+    if short is None or any(map(is_number, short.cells)):
+        return None
+    if short.extent == reach - 1 and _has_row_names(short, data, delimiter):
+        return Header(short, ["", *short.cells])
+    # Its rows will be refused as too long, which says more than "no header".
+    return Header(short, short.cells) if short.extent > 1 and delimiter != SPACES else None
+
+
+def _hashed_header(row: Row, first: Row, delimiter: str) -> Header | None:
+    """A line such as "#id,name" above a table of text, where no number tells them apart."""
+    names = split_line(_unhash(row), delimiter)
+    alike = len(names) == len(first.cells) > 1 and all(names)
+    return Header(row, names) if row.hashed and alike and " " not in _unhash(row) else None
+
+
+def _ways_to_split(row: Row, delimiter: str, *, loosely: bool) -> list[list[str]]:
+    """`loosely` allows another delimiter, as numpy.savetxt never checks the header it is given."""
+    text = _unhash(row)
+    own = [split_line(text, delimiter)]
+    if delimiter == ONE_COLUMN:
+        return own
+    others = [split_line(text, other) for other in ",;\t" if loosely and other in text]
+    # "time (s)" is one name, and so is "wall time" in aligned columns.
+    words = [re.split(gap, text.strip()) for gap in (r"(?<!\s)\s++(?![(\[])", r"\s{2,}+|\t")]
+    if delimiter == SPACES:
+        return others + own + words
+    return own + others + (words if loosely and row.hashed else [])
+
+
+def _has_row_names(header: Row, data: list[Row], delimiter: str) -> bool:
+    """Whether the header is one name short as R's write.table and pandas' to_string leave it."""
+    if all(row.text.startswith('"') for row in [header, *data]):
+        return True
+    if delimiter == SPACES and header.text.startswith("  "):
+        return not any(row.text.startswith(" ") for row in data)
+    numbered = all(row.cells[0] == str(i) for i, row in enumerate(data, 1))
+    return numbered and delimiter in (SPACES, "\t") and len(data) > 1 and header.extent > 1
+
+
+def _unhash(row: Row) -> str:
+    text = row.text.strip(" ")
+    # In "#,name" the mark is itself a name.
+    return text if not row.hashed or re.match("#[,;|]", text) else text.lstrip("#").strip(" ")
+
+
+def _only_names(row: Row) -> bool:
+    names = row.cells[: row.extent]
+    return not any(map(is_number, names)) and MISSING.isdisjoint(names[1:] or names)
+
+
+def _only_numbers(row: Row) -> bool:
+    return all(map(is_numeric, row.cells)) and (holds_data(row) or "NA" in row.cells)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pytest_sciscore.artifacts.errors import Unreadable, listing, quote
 
 if TYPE_CHECKING:
-    from pytest_sciscore.artifacts.columns import Column
+    from pytest_sciscore.artifacts.table import Column
 
 
 class ColumnsByName:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import dropwhile
+from typing import Any
 
-from pytest_sciscore.artifacts.errors import Fault, blaming, listing, quote
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_sciscore.artifacts import limits, numerals
+from pytest_sciscore.artifacts.errors import Fault, Unreadable, blaming, listing, quote
 from pytest_sciscore.artifacts.names import ColumnsByName
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from pytest_sciscore.artifacts.columns import Sheet
+from pytest_sciscore.artifacts.numerals import Mark
 
 
 class Table:
@@ -66,3 +71,174 @@ class Table:
         import pandas as pd
 
         return pd.DataFrame({name: self.values(name) for name in self.columns}, copy=True)
+
+
+_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)*")
+_EXACT_IN_FLOAT = 2**53
+
+
+class NotANumber(Unreadable):
+    """A column holds text."""
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    cells: Callable[[], list[str]]
+    """Makes a new list of the stripped cells. Text costs ten times what numbers do."""
+    parsed: NDArray[Any] | None = None
+    """The cells as float64, int64 or uint64, if the reader already has them so."""
+
+    @property
+    def unnamed(self) -> bool:
+        return bool(_UNNAMED.fullmatch(self.name))
+
+
+def fill_in_names(names: list[str]) -> list[str]:
+    """The names, with the one that pandas would give to each column that has none."""
+    taken = set(names)
+    spare = [f"Unnamed: {i}" for i in range(len(names))]
+    return [a or (f"{b}.0" if b in taken else b) for a, b in zip(names, spare, strict=True)]
+
+
+@dataclass(eq=False)
+class Sheet:
+    columns: list[Column]
+    length: int
+    line: Callable[[int], int | None] = lambda row: None
+    semicolons: bool = False
+    """Semicolons part the cells, as they do where the comma is the decimal mark."""
+    _numbers: dict[Column, NDArray[np.float64]] = field(default_factory=dict)
+    _values: dict[Column, NDArray[Any]] = field(default_factory=dict)
+
+    def without_row_numbers(self) -> list[Column]:
+        """The columns after those that pandas or R put first to number the rows."""
+        return list(dropwhile(self._numbers_the_rows, self.columns[:-1])) + self.columns[-1:]
+
+    def numbers(self, column: Column) -> NDArray[np.float64]:
+        if column not in self._numbers:
+            if column.parsed is None:
+                floats = np.fromiter(map(float, self._respell(column)), np.float64, self.length)
+            else:
+                floats = column.parsed.astype(np.float64, copy=False)
+            self._numbers[column] = read_only(floats)
+        return self._numbers[column]
+
+    def values(self, column: Column) -> NDArray[Any]:
+        if column not in self._values:
+            self._values[column] = read_only(self._lossless(column))
+        return self._values[column]
+
+    def _numbers_the_rows(self, column: Column) -> bool:
+        # Sorting, filtering and concatenating leave an index in any order, with gaps and repeats.
+        if not column.unnamed:
+            return False
+        try:
+            values = self.values(column)
+        except Unreadable:
+            return False
+        return values.dtype.kind == "i" and bool(((values >= 0) & (values <= limits.ROWS)).all())
+
+    def _lossless(self, column: Column) -> NDArray[Any]:
+        if column.parsed is not None and column.parsed.dtype.kind != "f":
+            return column.parsed
+        try:
+            floats = self.numbers(column)
+        except NotANumber:
+            return np.array(column.cells(), dtype=object)
+        if not (_whole_or_missing(floats[:64]) and _whole_or_missing(floats)):  # mostly ends early
+            return floats
+        if (np.abs(floats) >= _EXACT_IN_FLOAT).any():
+            return _exact_integers(self._respell(column), floats)
+        return floats if np.isnan(floats).any() else floats.astype(np.int64)
+
+    def _respell(self, column: Column) -> list[str]:
+        """Every cell as Python spells its number."""
+        cells = column.cells()
+        if (spelled := numerals.respell_simple(cells, points_doubted=self.semicolons)) is not None:
+            return spelled
+        for row, cell in enumerate(cells):
+            if not numerals.is_numeric(cell):
+                hint = self._hint(column, row, cell)
+                raise NotANumber(f"{self._at(column, row)}: {quote(cell)} is not a number{hint}")
+        mark = self._decimal_mark(column, cells) if column.parsed is None else "."
+        return [numerals.respell(cell, mark) or "nan" for cell in cells]
+
+    def _decimal_mark(self, column: Column, cells: list[str]) -> Mark:
+        """The mark that the column's own cells show, or else the rest of the file."""
+        shown = numerals.marks_shown(cells)
+        if len(shown) > 1:
+            raise Unreadable(
+                f"column {quote(column.name)} mixes decimal points, as in {quote(shown['.'])}, "
+                f"with decimal commas, as in {quote(shown[','])}. Use points throughout"
+            )
+        doubtful = list(filter(numerals.TWO_WAYS.fullmatch, cells))
+        if not doubtful:
+            return next(iter(shown), ".")
+        if not self.semicolons and not any("," in cell for cell in cells):
+            return "."
+        marks = set(shown or self._marks_in_file)
+        written = {cell[-4] for cell in doubtful}
+        if not marks and len(written) == 1 and self.semicolons:
+            return "," if "," in written else "."
+        if marks == {"."}:
+            return "."
+        # Points for thousands are too rare to assume: 1.234 beside 2,5 may be a typed-in point.
+        if marks == {","} and (written == {","} or self._groups_with_points):
+            return ","
+        cell = next((cell for cell in doubtful if cell[-4] not in marks), doubtful[0])
+        raise Unreadable(
+            f"{self._at(column, cells.index(cell))}: {quote(cell)} is ambiguous: it could be "
+            f"{cell[:-4]}.{cell[-3:]} or {cell[:-4]}{cell[-3:]}. "
+            "Write numbers with a decimal point and no thousands separator"
+        )
+
+    @cached_property
+    def _marks_in_file(self) -> set[Mark]:
+        return {mark for column in self.columns for mark in numerals.marks_shown(column.cells())}
+
+    @cached_property
+    def _groups_with_points(self) -> bool:
+        dotted = (cell for column in self.columns for cell in column.cells() if "." in cell)
+        return "," in numerals.marks_shown(dotted)
+
+    def _hint(self, column: Column, row: int, cell: str) -> str:
+        if cell == column.name:
+            return ". Is the header repeated?"
+        if cell.startswith("np."):
+            return ". Write float(x), not the repr of a NumPy number"
+        if row == 0 and self.length > 1 and all(map(numerals.is_numeric, column.cells()[1:9])):
+            return ". Is it a second header row, such as units?"
+        return ""
+
+    def _at(self, column: Column, row: int) -> str:
+        line = self.line(row)
+        place = f"row {row + 1}" if line is None else f"line {line}"
+        return f"{place}, column {quote(column.name)}"
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
+
+
+def _whole_or_missing(floats: NDArray[np.float64]) -> bool:
+    with np.errstate(invalid="ignore"):  # a signalling NaN from a binary file
+        return bool((((floats == np.floor(floats)) & ~np.isinf(floats)) | np.isnan(floats)).all())
+
+
+def _exact_integers(spelled: list[str], floats: NDArray[np.float64]) -> NDArray[Any]:
+    """Whole numbers that are too large to take from `floats`, read again from their digits."""
+    rounded = floats.tolist()
+    exact: list[Any] = [
+        value if math.isnan(value) else numerals.exact_integer(cell)
+        for cell, value in zip(spelled, rounded, strict=True)
+    ]
+    if None in exact:
+        return floats
+    if not np.isnan(floats).any():
+        low, high = min(exact), max(exact)
+        for kind in (np.int64, np.uint64):
+            if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
+                return np.array(exact, dtype=kind)
+    return floats if exact == rounded else np.array(exact, dtype=object)  # NaN is NaN in a list

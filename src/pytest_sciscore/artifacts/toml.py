@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_sciscore.artifacts import limits
-from pytest_sciscore.artifacts.documents import TOO_DEEP, TOO_LONG, check_nesting, children
 from pytest_sciscore.artifacts.errors import Unreadable, blaming, quote
-from pytest_sciscore.artifacts.text import to_text
+from pytest_sciscore.artifacts.formats.json import TOO_DEEP, TOO_LONG, check_nesting, children
+from pytest_sciscore.artifacts.source import to_text
 
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 # tomllib takes quadratic time over a long dotted key, so one is refused before parsing.

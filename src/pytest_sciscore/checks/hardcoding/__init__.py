@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_sciscore.checks.arguments import Names, listed
-from pytest_sciscore.checks.hardcoding.perturb import perturbed_cases, perturbed_files
-from pytest_sciscore.checks.hardcoding.plans import PLANS, Plan
+from pytest_sciscore.checks.hardcoding.perturb import PLANS, Plan, perturbed_cases, perturbed_files
 from pytest_sciscore.checks.hardcoding.trial import Objection, Trial, written_outputs
 from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.errors import TaskFault

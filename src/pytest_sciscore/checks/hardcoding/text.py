@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from pytest_sciscore.checks.hardcoding.plans import (
+from pytest_sciscore.checks.hardcoding.perturb import (
     IDENTIFIER,
     SENTINELS,
     Plan,

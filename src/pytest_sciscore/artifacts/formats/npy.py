@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_sciscore.artifacts import formats, limits
-from pytest_sciscore.artifacts.columns import Column, Sheet, read_only
+from pytest_sciscore.artifacts import limits
+from pytest_sciscore.artifacts import source as formats
 from pytest_sciscore.artifacts.errors import Unreadable, excerpt, listing, quote
+from pytest_sciscore.artifacts.formats.delimited import load_sheet
 from pytest_sciscore.artifacts.names import ColumnsByName
-from pytest_sciscore.artifacts.sheets import load_sheet
+from pytest_sciscore.artifacts.table import Column, Sheet, read_only
 
 _HEADER_BYTES = 10_000
 _DAMAGED_HEADER = "the .npy header is damaged or cut short"

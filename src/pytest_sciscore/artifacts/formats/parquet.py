@@ -10,8 +10,8 @@ from pyarrow import parquet
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.arrow import to_numpy
-from pytest_sciscore.artifacts.columns import Column, Sheet, fill_in_names
 from pytest_sciscore.artifacts.errors import Unreadable, excerpt, quote
+from pytest_sciscore.artifacts.table import Column, Sheet, fill_in_names
 
 
 def read_parquet(data: bytes) -> Sheet:

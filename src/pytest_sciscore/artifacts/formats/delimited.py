@@ -5,13 +5,14 @@ from itertools import islice
 
 import numpy as np
 
-from pytest_sciscore.artifacts import formats, limits
-from pytest_sciscore.artifacts.columns import Sheet
+from pytest_sciscore.artifacts import limits
+from pytest_sciscore.artifacts import source as formats
+from pytest_sciscore.artifacts.body import read_irregular
 from pytest_sciscore.artifacts.errors import Unreadable, quote
-from pytest_sciscore.artifacts.irregular import read_irregular
 from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, TableLayout, find_layout
 from pytest_sciscore.artifacts.numerals import is_number, is_numeric
-from pytest_sciscore.artifacts.text import to_utf8, unify_line_ends
+from pytest_sciscore.artifacts.source import to_utf8, unify_line_ends
+from pytest_sciscore.artifacts.table import Sheet
 
 # A smaller file is read in less time than pyarrow takes to start on it.
 PYARROW_FROM = 16 * 1024
@@ -27,7 +28,7 @@ _OTHER_TEXT = re.compile(rb'\s*+(?:(\[\s*+)?\{\s*+"|<[?!]|<html|<table)')
 def load_sheet(data: bytes, *, needs_header: bool = True) -> Sheet:
     what = formats.binary_format(data)
     if what == formats.PARQUET:
-        from pytest_sciscore.artifacts.parquet import read_parquet
+        from pytest_sciscore.artifacts.formats.parquet import read_parquet
 
         return read_parquet(data)
     if what:
@@ -79,7 +80,7 @@ def _read_body(data: bytes, lines: int, layout: TableLayout) -> Sheet:
     ends = [0, *(end.end() for end in islice(_LINE_END.finditer(data), above)), len(data)]
     start = ends[min(above, len(ends) - 1)]
     if len(data) >= PYARROW_FROM:
-        from pytest_sciscore.artifacts.regular import read_regular
+        from pytest_sciscore.artifacts.body import read_regular
 
         if sheet := read_regular(data, start, lines - above, layout):
             return sheet

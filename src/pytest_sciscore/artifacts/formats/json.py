@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, blaming, quote
-from pytest_sciscore.artifacts.text import to_text
+from pytest_sciscore.artifacts.source import to_text
 
 TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
 TOO_LONG = f"holds an integer longer than the limit of {limits.INTEGER_DIGITS} digits"
