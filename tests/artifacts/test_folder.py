@@ -159,7 +159,7 @@ def test_a_file_is_parsed_once_and_json_is_a_fresh_copy(saved, monkeypatch):
     folder.json("f")["a"].append(2)
     with pytest.raises(ArtifactError):
         folder.table("f")
-    monkeypatch.delattr(paths, "read")
+    monkeypatch.delattr(paths, "open_file")
     assert folder.json("f") == {"a": [1]}
     with pytest.raises(ArtifactError, match="holds JSON"):
         folder.table("f")
@@ -204,7 +204,7 @@ def test_limits_on_a_tables_shape(saved, content, what):
 
 def test_text_is_decoded_and_has_one_kind_of_line_end(saved):
     assert saved("é\r\nb\rc".encode("utf-16")).text("f") == "é\nb\nc"
-    assert saved("ψ ".encode() + "5 °C".encode("cp1252")).text("f") == "ψ 5 °C"
+    assert saved("€5, 5 °C".encode("cp1252")).text("f") == "€5, 5 °C"
 
 
 def test_heavy_libraries_load_only_when_needed(tmp_path):

@@ -193,7 +193,7 @@ def test_one_column_of_text_is_not_split_at_its_spaces(table):
         (CLEAN + '4,"5"6\n', "line 5: a quote opens"),
         ("x\n1\n\n2\n3\n", "line 3 is blank, which is ambiguous"),
         (CLEAN + "\0\0\0", "NUL bytes"),
-        (CLEAN.encode("utf-16")[:-1], "UTF-16 but is damaged"),
+        (CLEAN.encode("utf-16")[:-1], "damaged UTF-16"),
         (gzip.compress(CLEAN.encode())[:-9], "gzip data is cut short"),
         ('[{"a": 1, "b": 2}]', "holds JSON"),
         (b"PK\x03\x04rest", r"zip archive.*Save the table as CSV"),

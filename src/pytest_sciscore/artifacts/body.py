@@ -1,4 +1,10 @@
-"""Read a text table row by row. This defines the result; `regular` is a short cut to it."""
+"""Read the rows of a text table: one by one, or at pyarrow's speed where they are regular.
+
+The first way defines the result. The second declines anything doubtful, so no complaint about a
+file starts there.
+"""
+
+from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Iterator
@@ -6,19 +12,16 @@ from functools import cache, partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
-from pyarrow import csv
-
 from pytest_sciscore.artifacts import limits, numerals
-from pytest_sciscore.artifacts.arrow import to_numpy
 from pytest_sciscore.artifacts.errors import Unreadable, quote
 from pytest_sciscore.artifacts.layout import TableLayout
+from pytest_sciscore.artifacts.lazy import Array, Library, np, pa
 from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES, Row, split_rows
 from pytest_sciscore.artifacts.source import unify_line_ends
 from pytest_sciscore.artifacts.table import Column, Sheet, fill_in_names
 from pytest_sciscore.artifacts.threads import threaded_map
+
+csv = Library("pyarrow.csv")
 
 _CELLS_PER_BATCH = 200_000
 
@@ -44,7 +47,7 @@ def read_irregular(body: memoryview, layout: TableLayout) -> Sheet:
     return Sheet(columns, len(lines), lines.__getitem__, layout.delimiter == ";")
 
 
-def _take(rows: Iterator[Row], count: int, width: int, lines: "array[int]") -> list[str]:
+def _take(rows: Iterator[Row], count: int, width: int, lines: array[int]) -> list[str]:
     """The cells of the next rows in one flat list, which spares the garbage collector."""
     cells: list[str] = []
     for row in islice(rows, count):
@@ -119,11 +122,10 @@ def _explain_ragged(row: Row, layout: TableLayout) -> str:
 _THREADED_FROM = 2 * limits.MIB
 _BLOCK = 2**16  # stays in the processor's cache
 _PIECE = 768 * 1024  # parsed in memory that the next piece uses again
-_DTYPES = {pa.int64(): np.int64, pa.uint64(): np.uint64, pa.float64(): np.float64}
 
 
 class _Numbers(NamedTuple):
-    columns: dict[int, NDArray[Any]]
+    columns: dict[int, Array]
     """The columns of plain numbers, by position."""
     rows: int
     full: int
@@ -225,7 +227,7 @@ def _read_numbers(data: bytes, start: int, lines: int, layout: TableLayout) -> _
 
 def _gather(pieces: Iterator[Any], types: dict[int, Any], most: int) -> _Numbers:
     """Arrow tables of at most so many rows in all."""
-    columns = {i: np.empty(most, _DTYPES[kind]) for i, kind in types.items()}
+    columns = {i: np.empty(most, str(kind)) for i, kind in types.items()}
     rows, full = 0, set(types)
     for piece in pieces:
         for i in types:
@@ -235,6 +237,30 @@ def _gather(pieces: Iterator[Any], types: dict[int, Any], most: int) -> _Numbers
             columns[i][rows : rows + len(piece)] = to_numpy(piece[str(i)])
         rows += len(piece)
     return _Numbers({i: column[:rows] for i, column in columns.items()}, rows, len(full))
+
+
+def to_numpy(column: Any) -> Array:
+    """A chunked column of numbers as int64 or uint64, or as float64 with NaN for a null.
+
+    pyarrow's own `to_numpy` would import pandas.
+    """
+    unsigned = pa.types.is_unsigned_integer(column.type)
+    kind = "f" if pa.types.is_floating(column.type) else "u" if unsigned else "i"
+    stored = np.dtype(f"{kind}{column.type.byte_width}")
+    array = np.empty(len(column), np.float64 if kind == "f" or column.null_count else np.int64)
+    start = 0
+    for chunk in filter(len, column.chunks):
+        validity, values = chunk.buffers()
+        rows = slice(chunk.offset, chunk.offset + len(chunk))
+        part = array[start : start + len(chunk)]
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            part[:] = np.frombuffer(values, stored, rows.stop)[rows]
+        if chunk.null_count:
+            valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")
+            part[valid[rows] == 0] = np.nan
+        start += len(chunk)
+    wrapped = stored == np.uint64 and array.dtype == np.int64 and (array < 0).any()
+    return array.view(np.uint64) if wrapped else array
 
 
 def _is_whole_table(numbers: _Numbers, lines: int, layout: TableLayout) -> bool:

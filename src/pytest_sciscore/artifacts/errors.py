@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from errno import EINVAL
 
 Fault = Callable[[str], Exception]
 
@@ -21,6 +22,20 @@ def blaming(name: str, fault: Fault = ArtifactError) -> Iterator[None]:
         yield
     except Unreadable as cause:
         raise fault(f"{excerpt(name, 200)}: {excerpt(str(cause), 700)}") from None
+
+
+@contextmanager
+def library_errors(what: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Take those errors of a library for damage to the file, unless they are the machine's."""
+    caught: tuple[type[Exception], ...] = (OSError, *kinds)
+    try:
+        yield
+    except caught as error:
+        # Damaged data sets no errno, or leads to a seek before the file's start.
+        if isinstance(error, MemoryError) or getattr(error, "errno", 0) not in (None, 0, EINVAL):
+            raise
+        cause = excerpt(str(error).strip(), 200)
+        raise Unreadable(f"{what} is damaged or cut short: {cause}") from None
 
 
 def excerpt(text: str, limit: int) -> str:

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import builtins
+import gzip
 import marshal
 import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
-from pytest_sciscore.artifacts import limits, paths
-from pytest_sciscore.artifacts import source as formats
+from pytest_sciscore.artifacts import formats, limits, paths
 from pytest_sciscore.artifacts.errors import ArtifactError, Fault, Unreadable, blaming, quote
-from pytest_sciscore.artifacts.formats.json import load_json
-from pytest_sciscore.artifacts.source import to_text
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from pytest_sciscore.artifacts.table import Table
+from pytest_sciscore.artifacts.formats import Changes, Form, Format, Picker
+from pytest_sciscore.artifacts.lazy import Array
+from pytest_sciscore.artifacts.source import Source, to_text
+from pytest_sciscore.artifacts.table import Table, read_only
 
 T = TypeVar("T")
 
@@ -52,44 +50,62 @@ class Folder:
 
     def bytes(self, name: str) -> builtins.bytes:
         """The file as it is on disk."""
-        with self._reading(name):
-            return paths.read(self.root, name, limits.DATA_BYTES)
+        with self._reading(name), paths.open_file(self.root, name, limits.DATA_BYTES) as file:
+            return file.read()
 
     def text(self, name: str) -> str:
         """The file's text, with "\\n" for every line end."""
-        return self._once(name, "text", limits.TEXT_BYTES, to_text)
+        source = Source(self.root, name)
+        return self._once(name, "text", lambda: to_text(source.read(limits.TEXT_BYTES)))
 
     def json(self, name: str) -> Any:
         """The file's value, as a copy that the caller may change."""
+        opened = self._open(name, "json")
         # marshal is only a fast deep copy of plain data: it never sees the file's bytes.
-        frozen = self._once(name, "json", limits.TEXT_BYTES, lambda d: marshal.dumps(load_json(d)))
-        return marshal.loads(frozen)
+        return marshal.loads(self._once(name, "json", lambda: marshal.dumps(opened.data())))
 
     def table(self, name: str) -> Table:
-        """A delimited text file or a Parquet file."""
-        from pytest_sciscore.artifacts.formats.delimited import load_sheet
-        from pytest_sciscore.artifacts.table import Table
+        opened = self._open(name, "table")
+        return self._once(name, "table", lambda: Table(name, opened.sheet(), self._fault))
 
-        def load(data: builtins.bytes) -> Table:
-            return Table(name, load_sheet(data), self._fault)
-
-        return self._once(name, "table", limits.DATA_BYTES, load)
-
-    def array(self, name: str, key: str | None = None) -> NDArray[Any]:
+    def array(self, name: str, key: str | None = None) -> Array:
         """A read-only array of numbers. `key` picks a member of a .npz or a column of a table."""
-        from pytest_sciscore.artifacts.formats.npy import load_array
+        opened = self._open(name, "array")
+        return self._once(name, ("array", key), lambda: read_only(opened.array(key))).view()
 
-        array = self._once(name, ("array", key), limits.DATA_BYTES, lambda d: load_array(d, key))
-        return array.view()
+    def contents(self, name: str, form: Form | None = None, *, in_place: bool = False) -> Contents:
+        """The file's members, in whatever format it has, to read or to change.
 
-    def _once(
-        self, name: str, form: Hashable, limit: int, load: Callable[[builtins.bytes], T]
-    ) -> T:
+        form: how to take text, which can be read in several ways. By default, as its name suggests.
+        in_place: a program will read the changed file, so its layout and its types must stay.
+        """
+        from pytest_sciscore.artifacts.formats import delimited, npy, text
+
+        opened = self._open(name, form)
+        if in_place:
+            kind = type(opened)
+            if kind in (delimited.Delimited, text.Text):
+                settings = name.lower().removesuffix(".gz").endswith(text.Settings.endings)
+                kind = text.Settings if settings else text.Cells
+            opened = kind(Source(self.root, name, in_place))
+        elif form == "text":
+            opened = text.Text(opened.source)
+        elif form == "array" and opened.form == "table":
+            opened = npy.Matrix(opened)
+        return Contents(opened, self._fault)
+
+    def _open(self, name: str, form: Form | None) -> Format:
+        source = self._once(name, "source", lambda: Source(self.root, name))
+        kind = self._once(name, ("format", form), lambda: formats.detect(source, form))
+        return self._once(name, kind.__name__, lambda: kind(source))
+
+    def _once(self, name: str, form: Hashable, load: Callable[[], T]) -> T:
         with self._reading(name):
             if (name, form) not in self._parsed:
-                data = paths.read(self.root, name, limit)
                 try:
-                    self._parsed[name, form] = load(formats.unpack(data, limit))
+                    self._parsed[name, form] = load()
+                except paths.Missing:
+                    raise
                 except Unreadable as cause:
                     self._parsed[name, form] = Unreadable(str(cause))  # drops the traceback's data
             parsed = self._parsed[name, form]
@@ -106,3 +122,31 @@ class Folder:
                 if near := paths.near_name(self.root, name):
                     raise Unreadable(f"{missing}, but there is {quote(near)}") from None
                 raise
+
+
+class Contents:
+    """A file as its `Format` gives it, with each complaint laid to the file's owner."""
+
+    def __init__(self, opened: Format, fault: Fault) -> None:
+        self.form, self.keys = opened.form, opened.keys
+        self._opened = opened
+        self._blaming = partial(blaming, opened.source.name, fault)
+
+    def members(self) -> list[str]:
+        with self._blaming():
+            return self._opened.members()
+
+    def read(self, member: str) -> Array:
+        with self._blaming():
+            return self._opened.read(member)
+
+    def write(self, changes: Changes, rows: Picker | None = None) -> bytes | None:
+        with self._blaming():
+            return self._packed(self._opened.write(changes, rows))
+
+    def dump(self, data: Any) -> bytes | None:
+        with self._blaming():
+            return self._packed(self._opened.dump(data))
+
+    def _packed(self, data: bytes | None) -> bytes | None:
+        return gzip.compress(data, 1, mtime=0) if data and self._opened.source.is_zipped else data

@@ -9,9 +9,9 @@ Mark = Literal[".", ","]
 
 MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "missing"])
 
-_DECIMAL = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
+DECIMAL = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
 # Stricter than float(), which also takes 1_000 and the digits of every script.
-PLAIN = re.compile(rf"{_DECIMAL}|[+-]?(?ai:nan|inf|infinity)")
+PLAIN = re.compile(rf"{DECIMAL}|[+-]?(?ai:nan|inf|infinity)")
 INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
 # Either 1234 with three decimals or a thousand times that.
 TWO_WAYS = re.compile(r"[+\-\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}")

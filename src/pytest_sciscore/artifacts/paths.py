@@ -3,11 +3,13 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, quote
@@ -46,7 +48,7 @@ def is_file(root: Path, name: str) -> bool:
     return True
 
 
-def read(root: Path, name: str, limit: int) -> bytes:
+def open_file(root: Path, name: str, limit: int = sys.maxsize) -> BinaryIO:
     path, status = locate(root, name)
     limits.check_size(status.st_size, limit)
     try:
@@ -54,8 +56,7 @@ def read(root: Path, name: str, limit: int) -> bytes:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
         raise _complaint(error) from None
-    with open(descriptor, "rb") as file:
-        return file.read(status.st_size)
+    return open(descriptor, "rb")
 
 
 def find(root: Path, pattern: str) -> list[str]:

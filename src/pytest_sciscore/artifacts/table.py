@@ -1,4 +1,4 @@
-"""A table, as checks see it."""
+"""A table in any format: its columns, their conversion to numbers, and how checks see it."""
 
 from __future__ import annotations
 
@@ -10,68 +10,11 @@ from functools import cached_property
 from itertools import dropwhile
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pytest_sciscore.artifacts import limits, numerals
 from pytest_sciscore.artifacts.errors import Fault, Unreadable, blaming, listing, quote
+from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.artifacts.names import ColumnsByName
 from pytest_sciscore.artifacts.numerals import Mark
-
-
-class Table:
-    """Named columns of equal length. Look-ups forgive the case and padding of a name.
-
-    `columns` holds the names as written, in order, without pandas' or R's row numbers.
-    Arrays are read-only, because every check of a candidate shares them.
-    """
-
-    def __init__(self, name: str, sheet: Sheet, fault: Fault) -> None:
-        self.name = name
-        self.columns = tuple(column.name for column in sheet.without_row_numbers())
-        self._sheet = sheet
-        self._fault = fault
-        self._by_name = ColumnsByName(sheet.columns)
-
-    def __len__(self) -> int:
-        return self._sheet.length
-
-    def __contains__(self, column: str) -> bool:
-        return column in self._by_name
-
-    def __repr__(self) -> str:
-        return f"<Table {quote(self.name)}: {len(self):,} rows of {listing(self.columns)}>"
-
-    def numbers(self, column: str) -> NDArray[np.float64]:
-        """The column as floats, with NaN for an empty cell. Any other text is a fault."""
-        with blaming(self.name, self._fault):
-            return self._sheet.numbers(self._by_name[column]).view()
-
-    def values(self, column: str) -> NDArray[Any]:
-        """The column in the first form that loses nothing, for use as a key.
-
-        That is int64 or uint64 if every cell is a whole number, else float64, else objects.
-        The objects are str, unless the cells are whole numbers that float64 would round and
-        no integer type can hold, such as 64-bit ids beside an empty cell: then int, or NaN.
-        """
-        with blaming(self.name, self._fault):
-            return self._sheet.values(self._by_name[column]).view()
-
-    def strings(self, column: str) -> list[str]:
-        """The column's cells as written, without quotes or padding."""
-        with blaming(self.name, self._fault):
-            return self._by_name[column].cells()
-
-    def line(self, row: int) -> int | None:
-        """The line of the file, from 1, on which row `row`, from 0, begins. None for Parquet."""
-        return self._sheet.line(range(len(self))[row])
-
-    def to_pandas(self) -> Any:
-        """A new DataFrame of every column's `values`."""
-        import pandas as pd
-
-        return pd.DataFrame({name: self.values(name) for name in self.columns}, copy=True)
-
 
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)*")
 _EXACT_IN_FLOAT = 2**53
@@ -86,7 +29,7 @@ class Column:
     name: str
     cells: Callable[[], list[str]]
     """Makes a new list of the stripped cells. Text costs ten times what numbers do."""
-    parsed: NDArray[Any] | None = None
+    parsed: Array | None = None
     """The cells as float64, int64 or uint64, if the reader already has them so."""
 
     @property
@@ -108,14 +51,14 @@ class Sheet:
     line: Callable[[int], int | None] = lambda row: None
     semicolons: bool = False
     """Semicolons part the cells, as they do where the comma is the decimal mark."""
-    _numbers: dict[Column, NDArray[np.float64]] = field(default_factory=dict)
-    _values: dict[Column, NDArray[Any]] = field(default_factory=dict)
+    _numbers: dict[Column, Array] = field(default_factory=dict)
+    _values: dict[Column, Array] = field(default_factory=dict)
 
     def without_row_numbers(self) -> list[Column]:
         """The columns after those that pandas or R put first to number the rows."""
         return list(dropwhile(self._numbers_the_rows, self.columns[:-1])) + self.columns[-1:]
 
-    def numbers(self, column: Column) -> NDArray[np.float64]:
+    def numbers(self, column: Column) -> Array:
         if column not in self._numbers:
             if column.parsed is None:
                 floats = np.fromiter(map(float, self._respell(column)), np.float64, self.length)
@@ -124,10 +67,29 @@ class Sheet:
             self._numbers[column] = read_only(floats)
         return self._numbers[column]
 
-    def values(self, column: Column) -> NDArray[Any]:
+    def values(self, column: Column) -> Array:
         if column not in self._values:
             self._values[column] = read_only(self._lossless(column))
         return self._values[column]
+
+    def matrix(self, column: Column | None) -> Array:
+        """One column, or all of them. As with numpy.loadtxt, one row or column is a vector."""
+        columns = [column] if column else self.without_row_numbers()
+        if not self.length:
+            raise Unreadable("holds no numbers")
+        vectors = list(map(self._vector, columns))
+        if len({vector.dtype for vector in vectors}) > 1:
+            vectors = list(map(self.numbers, columns))
+        matrix = read_only(np.column_stack(vectors))
+        return matrix.ravel() if 1 in matrix.shape else matrix
+
+    def _vector(self, column: Column) -> Array:
+        """Floats, unless they would round the column's integers."""
+        floats = self.numbers(column)
+        if not (np.abs(floats) >= _EXACT_IN_FLOAT).any():
+            return floats
+        values = self.values(column)
+        return floats if values.dtype == object or values.tolist() == floats.tolist() else values
 
     def _numbers_the_rows(self, column: Column) -> bool:
         # Sorting, filtering and concatenating leave an index in any order, with gaps and repeats.
@@ -139,7 +101,7 @@ class Sheet:
             return False
         return values.dtype.kind == "i" and bool(((values >= 0) & (values <= limits.ROWS)).all())
 
-    def _lossless(self, column: Column) -> NDArray[Any]:
+    def _lossless(self, column: Column) -> Array:
         if column.parsed is not None and column.parsed.dtype.kind != "f":
             return column.parsed
         try:
@@ -217,17 +179,17 @@ class Sheet:
         return f"{place}, column {quote(column.name)}"
 
 
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
+def read_only(array: Array) -> Array:
     array.flags.writeable = False
     return array
 
 
-def _whole_or_missing(floats: NDArray[np.float64]) -> bool:
+def _whole_or_missing(floats: Array) -> bool:
     with np.errstate(invalid="ignore"):  # a signalling NaN from a binary file
         return bool((((floats == np.floor(floats)) & ~np.isinf(floats)) | np.isnan(floats)).all())
 
 
-def _exact_integers(spelled: list[str], floats: NDArray[np.float64]) -> NDArray[Any]:
+def _exact_integers(spelled: list[str], floats: Array) -> Array:
     """Whole numbers that are too large to take from `floats`, read again from their digits."""
     rounded = floats.tolist()
     exact: list[Any] = [
@@ -242,3 +204,57 @@ def _exact_integers(spelled: list[str], floats: NDArray[np.float64]) -> NDArray[
             if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
                 return np.array(exact, dtype=kind)
     return floats if exact == rounded else np.array(exact, dtype=object)  # NaN is NaN in a list
+
+
+class Table:
+    """Named columns of equal length. Look-ups forgive the case and padding of a name.
+
+    `columns` holds the names as written, in order, without pandas' or R's row numbers.
+    Arrays are read-only, because every check of a candidate shares them.
+    """
+
+    def __init__(self, name: str, sheet: Sheet, fault: Fault) -> None:
+        self.name = name
+        self.columns = tuple(column.name for column in sheet.without_row_numbers())
+        self._sheet = sheet
+        self._fault = fault
+        self._by_name = ColumnsByName(sheet.columns)
+
+    def __len__(self) -> int:
+        return self._sheet.length
+
+    def __contains__(self, column: str) -> bool:
+        return column in self._by_name
+
+    def __repr__(self) -> str:
+        return f"<Table {quote(self.name)}: {len(self):,} rows of {listing(self.columns)}>"
+
+    def numbers(self, column: str) -> Array:
+        """The column as floats, with NaN for an empty cell. Any other text is a fault."""
+        with blaming(self.name, self._fault):
+            return self._sheet.numbers(self._by_name[column]).view()
+
+    def values(self, column: str) -> Array:
+        """The column in the first form that loses nothing, for use as a key.
+
+        That is int64 or uint64 if every cell is a whole number, else float64, else objects.
+        The objects are str, unless the cells are whole numbers that float64 would round and
+        no integer type can hold, such as 64-bit ids beside an empty cell: then int, or NaN.
+        """
+        with blaming(self.name, self._fault):
+            return self._sheet.values(self._by_name[column]).view()
+
+    def strings(self, column: str) -> list[str]:
+        """The column's cells as written, without quotes or padding."""
+        with blaming(self.name, self._fault):
+            return self._by_name[column].cells()
+
+    def line(self, row: int) -> int | None:
+        """The line of the file, from 1, on which row `row`, from 0, begins. None for Parquet."""
+        return self._sheet.line(range(len(self))[row])
+
+    def to_pandas(self) -> Any:
+        """A new DataFrame of every column's `values`."""
+        import pandas as pd
+
+        return pd.DataFrame({name: self.values(name) for name in self.columns}, copy=True)

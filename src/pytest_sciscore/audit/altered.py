@@ -10,10 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_sciscore.artifacts import Folder
-from pytest_sciscore.audit import documents
 from pytest_sciscore.audit import mutants as m
-from pytest_sciscore.audit.documents import Document, Form
-from pytest_sciscore.audit.mutants import Mutant
+from pytest_sciscore.audit.mutants import Document, Form, Mutant
 from pytest_sciscore.audit.reads import WatchedFile, WatchedMemory, Watcher
 from pytest_sciscore.programs.files import Layers
 from pytest_sciscore.programs.program import Program, Run
@@ -32,7 +30,7 @@ class MutantFiles:
     def document(self, folder: Folder, name: str, form: Form) -> Document:
         key = folder.root, name, form
         if key not in self._documents:
-            self._documents[key] = documents.load(folder, name, form)
+            self._documents[key] = Document(folder, name, form)
         return self._documents[key]
 
     def mutate(self, folder: Folder, mutant: Mutant) -> bytes | None:

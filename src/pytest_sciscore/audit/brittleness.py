@@ -7,11 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pytest_sciscore.audit import mutants as m
-from pytest_sciscore.audit.documents import Values
-from pytest_sciscore.audit.documents.base import are_whole
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.mutant_grader import MutantGrader
-from pytest_sciscore.audit.mutants import Mutant
+from pytest_sciscore.audit.mutants import Mutant, Values, are_whole
 from pytest_sciscore.audit.subjects import gist
 
 # An error of up to this many units in the last place is the change itself, perhaps summed.

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.altered import Altered, MutantFiles
-from pytest_sciscore.audit.documents import Document, Form, Values
-from pytest_sciscore.audit.mutants import Mutant
+from pytest_sciscore.audit.mutants import Document, Form, Mutant, Values
 from pytest_sciscore.audit.reads import Reads, Watcher
 from pytest_sciscore.audit.subjects import Subject, grade
 from pytest_sciscore.programs.program import Program

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pytest_sciscore.audit.documents import Document, Form, Values, is_calls
-from pytest_sciscore.audit.documents.base import Picker, are_whole
+from pytest_sciscore.artifacts import ArtifactError, Folder, formats
+from pytest_sciscore.programs.kinds.calls import output_name
+
+Values = NDArray[Any]
+"""Flat: floats, complex numbers, or objects for whatever is not a number."""
+Form = formats.Form | Literal["opaque"]
+Picker = Callable[[int], Values]
 
 STDOUT = "standard output"
 
@@ -45,6 +52,44 @@ LOSSES = (EMPTY, NO_FILE, NO_ROWS, OVERRUN)
 
 # Rounding moves a sum of floats by a few units in the last place.
 _SUM_ULPS = 8
+_MOST_TEXT = 8 * 2**20
+_DRAWINGS = (".svg", ".eps", ".pdf")
+
+
+class Document:
+    """A file as a check parsed it. Its fields are its members, and it has none if it is opaque."""
+
+    def __init__(self, folder: Folder, name: str, form: Form) -> None:
+        self.fields: dict[str, Values] = {}
+        self._arrays: dict[str, Values] = {}
+        self._name = name
+        with suppress(ArtifactError):
+            vast = form == "text" and (folder.size(name) > _MOST_TEXT or name.endswith(_DRAWINGS))
+            if form != "opaque" and not vast:
+                self.contents = folder.contents(name, form)
+                for member in self.contents.members():
+                    with suppress(ArtifactError):  # No check can read it either.
+                        self._arrays[member] = self.contents.read(member)
+        for member, array in self._arrays.items():
+            # Floats keep their type, since their last digit depends on it.
+            kind: Any = {"b": object, "i": float, "u": float}.get(array.dtype.kind, array.dtype)
+            self.fields[member] = array.astype(kind).ravel()
+
+    def with_values(self, changes: dict[str, Values]) -> bytes | None:
+        return self.contents.write({k: _like(self._arrays[k], v) for k, v in changes.items()})
+
+    def with_rows(self, pick: Picker) -> bytes | None:
+        """None if there are no rows. A function's calls are not rows of its answer."""
+        picked = []
+
+        def rows(count: int, name: str) -> Values:
+            if not count or (name == "calls" and is_calls(self._name)):
+                return np.arange(count)
+            picked.append(name)
+            return pick(count)
+
+        data = self.contents.write({}, rows)
+        return data if picked else None
 
 
 class Mutant(NamedTuple):
@@ -84,7 +129,7 @@ class Mutant(NamedTuple):
         if self.change in _ROWS:
             return document.with_rows(_ROWS[self.change])
         if self.change == NO_FIELD:
-            return document.without(self.field or "")
+            return document.contents.write({self.field or "": None})
         changes = self.changes(document)
         return document.with_values(changes) if changes else None
 
@@ -116,6 +161,24 @@ class Mutant(NamedTuple):
             return moved
         change = _NUMBERS.get(self.change)
         return change(values) if change else None
+
+
+def is_calls(name: str) -> bool:
+    """Whether this is the record of what a called function returned."""
+    return name.endswith(output_name(""))
+
+
+def are_whole(values: Values) -> bool:
+    finite = values[np.isfinite(values)]
+    return values.dtype.kind == "f" and bool((finite == np.round(finite)).all())
+
+
+def _like(array: Values, values: Values) -> Values:
+    if array.dtype.kind == "b":
+        values = values.astype(bool)
+    elif array.dtype.kind in "iu" and are_whole(values) and (np.abs(values) < 2**53).all():
+        values = values.astype(np.int64)
+    return values.reshape(array.shape)
 
 
 def largest(values: Values) -> int:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_sciscore.artifacts import Folder, Table
-from pytest_sciscore.audit.documents import Document, Form, JsonDocument, TableDocument
-from pytest_sciscore.audit.documents.trees import MAX_KEYS
+from pytest_sciscore.artifacts import Contents, Folder, Table, formats
+from pytest_sciscore.artifacts.formats.json import MAX_KEYS
+from pytest_sciscore.audit.mutants import Document, Form
 
 EVERY_KEY = "\0"
 Keys = tuple[str, ...]
@@ -34,11 +34,11 @@ class FileReads:
 
     def uses(self, document: Document, name: str) -> bool:
         """False only where the check read other fields and not this one."""
-        if isinstance(document, TableDocument):
+        if document.contents.form == "table":
             return name.strip().casefold() in self.columns
-        if not isinstance(document, JsonDocument):
+        if document.contents.form != "json":
             return True
-        keys = document.keys[name]
+        keys = document.contents.keys(name)
         for depth, key in enumerate(keys):
             looked = self.keys.get(keys[:depth])
             if not looked or EVERY_KEY in looked:
@@ -121,7 +121,7 @@ class WatchedFile(Folder):
         return self._noted("text").text(name)
 
     def array(self, name: str, key: str | None = None) -> Any:
-        is_column = key is not None and not self._real.bytes(name).startswith(b"PK")
+        is_column = key is not None and self._real.contents(name, "table").form == "table"
         if key and is_column:
             self._watcher.reads.file(self._name).columns.add(key.strip().casefold())
         return self._noted("table" if is_column else "array").array(name, key)
@@ -134,6 +134,15 @@ class WatchedFile(Folder):
         for method in ("numbers", "values", "strings"):
             setattr(table, method, self._watch_columns(getattr(table, method)))
         return table
+
+    def contents(
+        self, name: str, form: formats.Form | None = None, *, in_place: bool = False
+    ) -> Contents:
+        contents = self._noted("opaque").contents(name, form, in_place=in_place)
+        if contents.form == "table":
+            contents.read = self._watch_columns(contents.read)  # type: ignore[method-assign]
+        self._noted(contents.form)
+        return contents
 
     def look_up(self, keys: Keys, key: str) -> None:
         self._watcher.reads.file(self._name).keys.setdefault(keys, set()).add(key)

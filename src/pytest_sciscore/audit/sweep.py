@@ -7,10 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from pytest_sciscore.audit import mutants as m
-from pytest_sciscore.audit.documents import JsonDocument, is_calls
-from pytest_sciscore.audit.documents.base import are_whole
 from pytest_sciscore.audit.mutant_grader import MutantGrader
-from pytest_sciscore.audit.mutants import Mutant
+from pytest_sciscore.audit.mutants import Mutant, are_whole, is_calls
 
 # A leaf that nothing has failed yet gets this many times its budget.
 _PATIENCE = 10
@@ -128,8 +126,8 @@ class Sweep:
             return mutant.change not in m.LOSSES
         # The readers refuse a missing column, array or call before the check can say anything.
         document, field = self.grader.document(leaf, mutant.file), mutant.field or ""
-        if isinstance(document, JsonDocument):
-            return not is_calls(mutant.file) or document.keys[field][-1] != "value"
+        if document.contents.form == "json":
+            return not is_calls(mutant.file) or document.contents.keys(field)[-1] != "value"
         return field not in self.grader.fields(leaf, mutant.file)
 
     def _plan(self, leaf: str, every: bool = False) -> Iterator[Mutant]:

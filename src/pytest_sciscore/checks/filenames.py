@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import io
-import struct
 from collections.abc import Iterable
 
+from pytest_sciscore.artifacts.formats import form_by_name
 from pytest_sciscore.programs.submission import Files
 
-_KINDS = {
-    "table": (".csv", ".tsv", ".tab", ".parquet", ".pq"),
-    "json": (".json",),
-    "array": (".npy", ".npz"),
-    "picture": (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".tif", ".tiff", ".webp"),
-}
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".tif", ".tiff", ".webp")
 
 
 def kind_of(file: str) -> str:
     """`table`, `json`, `array`, `picture`, or nothing, going by the file's name."""
-    name = file.lower().removesuffix(".gz")
-    return next((kind for kind, endings in _KINDS.items() if name.endswith(endings)), "")
+    is_picture = file.lower().removesuffix(".gz").endswith(_PICTURES)
+    return "picture" if is_picture else form_by_name(file) or ""
 
 
 def files_matching(files: Files, pattern: str) -> list[str]:
@@ -40,13 +34,5 @@ def outputs_among(files: Files, patterns: Iterable[str]) -> list[str]:
 
 
 def array_names(files: Files, file: str) -> list[str | None]:
-    """The keys to read each array of a .npy or .npz file by."""
-    import zipfile
-
-    if not file.lower().endswith(".npz"):
-        return [None]
-    try:
-        with zipfile.ZipFile(io.BytesIO(files.bytes(file))) as archive:
-            return [name.removesuffix(".npy") for name in sorted(archive.namelist())] or [None]
-    except (zipfile.BadZipFile, struct.error, ValueError, OverflowError, NotImplementedError):
-        return [None]  # reading it says what is wrong
+    """The keys to read each array of a file by."""
+    return [name or None for name in sorted(files.contents(file, "array").members())] or [None]

@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from pytest_sciscore.artifacts import Folder, Table
+from pytest_sciscore.artifacts import Contents, Folder, Table
+from pytest_sciscore.artifacts.formats import Form
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -45,6 +46,9 @@ class Files(ABC):
 
     def array(self, name: str, key: str | None = None) -> NDArray[Any]:
         return self._folder(name).array(name, key)
+
+    def contents(self, name: str, form: Form | None = None, *, in_place: bool = False) -> Contents:
+        return self._folder(name).contents(name, form, in_place=in_place)
 
 
 class Layers(Files):

@@ -1,15 +1,19 @@
-"""Choose the reader for a table's bytes."""
+"""CSV, TSV and other delimited text."""
 
+from __future__ import annotations
+
+import io
 import re
+from functools import cached_property
 from itertools import islice
-
-import numpy as np
+from typing import Any
 
 from pytest_sciscore.artifacts import limits
-from pytest_sciscore.artifacts import source as formats
-from pytest_sciscore.artifacts.body import read_irregular
+from pytest_sciscore.artifacts.body import csv, read_irregular, read_regular
 from pytest_sciscore.artifacts.errors import Unreadable, quote
+from pytest_sciscore.artifacts.formats import Changes, Picker, Tabular
 from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, TableLayout, find_layout
+from pytest_sciscore.artifacts.lazy import Array, np, pa
 from pytest_sciscore.artifacts.numerals import is_number, is_numeric
 from pytest_sciscore.artifacts.source import to_utf8, unify_line_ends
 from pytest_sciscore.artifacts.table import Sheet
@@ -25,14 +29,44 @@ _SPOILT = re.compile(r"(?<!\w)[0-9]|^#[A-Z]+[!?/]")
 _OTHER_TEXT = re.compile(rb'\s*+(?:(\[\s*+)?\{\s*+"|<[?!]|<html|<table)')
 
 
-def load_sheet(data: bytes, *, needs_header: bool = True) -> Sheet:
-    what = formats.binary_format(data)
-    if what == formats.PARQUET:
-        from pytest_sciscore.artifacts.formats.parquet import read_parquet
+class Delimited(Tabular):
+    what = "delimited text"
+    suffixes = (".csv", ".tsv", ".tab")
 
-        return read_parquet(data)
-    if what:
-        raise Unreadable(f"is {what}. Save the table as CSV or Parquet")
+    def load(self) -> Sheet:
+        return _load(self.source.read(), needs_header=True)
+
+    def array(self, path: str | None) -> Array:
+        if path is None:
+            return _load(self.source.read(), needs_header=False).matrix(None)
+        return super().array(path)
+
+    def write(self, changes: Changes, rows: Picker | None = None) -> bytes | None:
+        """As plain CSV, whatever it was."""
+        kept = [name for name in self.members() if changes.get(name, 0) is not None]
+        table = pa.table(
+            {m: _as_text(changes[m]) if m in changes else self._unchanged[m] for m in kept}
+        )
+        table = table.take(rows(len(table), "")) if rows else table
+        csv.write_csv(table, out := io.BytesIO(), csv.WriteOptions(batch_size=16384))
+        return out.getvalue() if kept else None
+
+    @cached_property
+    def _unchanged(self) -> dict[str, Any]:
+        """As written, so that long ids and leading zeros last. Floats lose decimal commas."""
+        return {
+            name: _as_text(values)
+            if (values := self.read(name)).dtype.kind == "f"
+            else pa.array(self._columns[name].cells(), pa.string())
+            for name in self.members()
+        }
+
+
+def _as_text(values: Any) -> Any:
+    return pa.array(list(map(str, values)) if values.dtype == object else values).cast(pa.string())
+
+
+def _load(data: bytes, *, needs_header: bool) -> Sheet:
     data = to_utf8(data)
     if _OTHER_TEXT.match(data):
         raise Unreadable("holds JSON, HTML or XML. Save the table as CSV or Parquet")
@@ -79,11 +113,8 @@ def _read_body(data: bytes, lines: int, layout: TableLayout) -> Sheet:
     above = layout.first_line - 1
     ends = [0, *(end.end() for end in islice(_LINE_END.finditer(data), above)), len(data)]
     start = ends[min(above, len(ends) - 1)]
-    if len(data) >= PYARROW_FROM:
-        from pytest_sciscore.artifacts.body import read_regular
-
-        if sheet := read_regular(data, start, lines - above, layout):
-            return sheet
+    if len(data) >= PYARROW_FROM and (sheet := read_regular(data, start, lines - above, layout)):
+        return sheet
     return read_irregular(memoryview(data)[start:], layout)
 
 

@@ -1,14 +1,23 @@
 """JSON, as plain data that is safe to walk, print and compare."""
 
+from __future__ import annotations
+
 import json
+import marshal
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, blaming, quote
+from pytest_sciscore.artifacts.formats import Changes, Format, Picker
+from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.artifacts.source import to_text
 
+# An object with more keys than this holds data, like a list.
+MAX_KEYS = 64
 TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
 TOO_LONG = f"holds an integer longer than the limit of {limits.INTEGER_DIGITS} digits"
 
@@ -24,6 +33,82 @@ _JSON_HINTS = {  # by the text at which the parser stopped
     r"[\u201c\u201d]": "use straight quotes",
     r"\s*\Z": "the file is cut short. Did the program fail while writing it?",
 }
+
+Place = tuple[str | int, ...]
+
+
+class Json(Format):
+    """The values at one path are a member, whichever item of a list they are in."""
+
+    what = "JSON"
+    form = "json"
+    suffixes = (".json",)
+
+    def data(self) -> Any:
+        return load_json(self.source.read(limits.TEXT_BYTES))
+
+    def dump(self, data: Any) -> bytes | None:
+        return json.dumps(data).encode()
+
+    def members(self) -> list[str]:
+        return list(self._found[0])
+
+    def read(self, member: str) -> Array:
+        values = list(self._found[0][member].values())
+        return np.fromiter(values, float if type(values[0]) in (int, float) else object)
+
+    def keys(self, member: str) -> tuple[str, ...]:
+        """Of a large object's keys, the first stands for all."""
+        return tuple(step for step in next(iter(self._found[0][member])) if isinstance(step, str))
+
+    def write(self, changes: Changes, rows: Picker | None = None) -> bytes | None:
+        (members, lists), root = self._found, [marshal.loads(self._frozen)]
+        for member, values in changes.items():
+            if values is not None:
+                for (place, old), new in zip(members[member].items(), values.tolist(), strict=True):
+                    whole = type(old) is int and type(new) is float and new % 1 == 0
+                    _at(root, place[:-1])[place[-1]] = int(new) if whole else new
+            elif not self.keys(member):
+                return None
+            for place in members[member] if values is None else ():
+                last = max(at for at, step in enumerate(place) if isinstance(step, str))
+                _at(root, place[:last]).pop(place[last], None)
+        if rows:
+            for place, name in lists.items():
+                items = _at(root, place)
+                items[:] = [items[at] for at in rows(len(items), name)]
+        return self.dump(root[0])
+
+    @cached_property
+    def _frozen(self) -> bytes:
+        return marshal.dumps(self.data())
+
+    @cached_property
+    def _found(self) -> tuple[dict[str, dict[Place, Any]], dict[Place, str]]:
+        """Each member's values, or its numbers if it has any. And the lists, inner ones first."""
+        found: dict[str, dict[Place, Any]] = defaultdict(dict)
+        lists = {}
+
+        def walk(value: Any, place: Place, name: str) -> None:
+            if isinstance(value, dict) and value:
+                for key, item in value.items():
+                    step = key if len(value) <= MAX_KEYS else "*"
+                    walk(item, (*place, key), f"{name}.{step}" if name else step)
+            elif isinstance(value, list) and value:
+                for index, item in enumerate(value):
+                    walk(item, (*place, index), f"{name}[*]")
+                lists[place] = name
+            else:
+                found[name][place] = value
+
+        walk(marshal.loads(self._frozen), (0,), "")
+        for name, values in found.items():
+            found[name] = {k: v for k, v in values.items() if type(v) in (int, float)} or values
+        return found, lists
+
+
+def _at(root: Any, place: Place) -> Any:
+    return reduce(getitem, place, root)
 
 
 def parse_json(data: bytes, name: str) -> Any:

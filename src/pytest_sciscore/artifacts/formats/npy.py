@@ -1,139 +1,122 @@
-"""Arrays of numbers from .npy, .npz and tables. Nothing is unpickled or evaluated."""
+"""NumPy's .npy and .npz. Nothing is unpickled."""
+
+from __future__ import annotations
 
 import io
 import math
-import re
 import struct
+import warnings
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pytest_sciscore.artifacts import limits
-from pytest_sciscore.artifacts import source as formats
-from pytest_sciscore.artifacts.errors import Unreadable, excerpt, listing, quote
-from pytest_sciscore.artifacts.formats.delimited import load_sheet
-from pytest_sciscore.artifacts.names import ColumnsByName
-from pytest_sciscore.artifacts.table import Column, Sheet, read_only
+from pytest_sciscore.artifacts.errors import Unreadable, library_errors, quote
+from pytest_sciscore.artifacts.formats import Format
+from pytest_sciscore.artifacts.lazy import Array, np
 
-_HEADER_BYTES = 10_000
 _DAMAGED_HEADER = "the .npy header is damaged or cut short"
-_NUMBER_TYPE = re.compile(r"[<>|=]?(b1|[iu][1248]|f(2|4|8|16)|c(8|16|32))")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, OverflowError)
+_NOT_NUMBERS = {
+    "V": "holds records, not numbers. Save each field as its own array",
+    "O": "holds pickled Python objects, which are never loaded. Save an array of numbers, "
+    "not a dict or rows of unequal length",
+}
 
 
-def load_array(data: bytes, key: str | None) -> NDArray[Any]:
-    what = formats.binary_format(data)
-    if what == formats.ZIP:
-        return _from_npy(_npz_member(data, key))
-    if what == formats.NPY:
-        if key is not None:
-            raise Unreadable(f"holds one unnamed array, not {quote(key)}. Use numpy.savez")
-        return _from_npy(data)
-    if what not in (None, formats.PARQUET):
-        raise Unreadable(f"is {what}. Save the array with numpy.save")
-    sheet = load_sheet(data, needs_header=key is not None)
-    return _from_sheet(sheet, key)
+class Npy(Format):
+    what = "a NumPy .npy array"
+    signature = rb"\x93NUMPY"
+    suffixes = (".npy",)
+
+    def members(self) -> list[str]:
+        return [""]
+
+    def read(self, member: str) -> Array:
+        return _parse(self.source.read())
+
+    def array(self, path: str | None) -> Array:
+        if path is not None:
+            raise Unreadable(f"holds one unnamed array, not {quote(path)}. Use numpy.savez")
+        return self.read("")
+
+    def dump(self, data: Any) -> bytes:
+        np.save(out := io.BytesIO(), data[""])
+        return out.getvalue()
 
 
-def _from_npy(data: bytes) -> NDArray[Any]:
-    """numpy.load would evaluate the header, and allocate whatever size it claims."""
-    start, dtype, shape, fortran_order = _npy_header(data)
-    wanted, held = math.prod(shape) * dtype.itemsize, len(data) - start
+class Matrix(Npy):
+    """A table that is read as one array, and written back as one."""
+
+    signature = b""
+
+    def __init__(self, table: Format) -> None:
+        self.source, self._table = table.source, table
+
+    def read(self, member: str) -> Array:
+        return self._table.array(None)
+
+
+class Npz(Format):
+    what = "a zip archive (such as .npz or .xlsx)"
+    signature = rb"PK\x03\x04|PK\x05\x06"
+    suffixes = (".npz",)
+
+    def members(self) -> list[str]:
+        with self._archive() as archive:
+            return [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
+
+    def read(self, member: str) -> Array:
+        with self._archive() as archive:
+            if (count := archive.namelist().count(f"{member}.npy")) > 1:
+                raise Unreadable(f"{count} arrays are named {quote(member)}, which is ambiguous")
+            entry = archive.getinfo(f"{member}.npy")
+            limits.check_size(entry.file_size, limits.DATA_BYTES, unpacked=True)
+            # zipfile bounds the output of no other method.
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise Unreadable("is compressed in a way that numpy.savez does not write")
+            if entry.flag_bits & 1:
+                raise Unreadable("is encrypted")
+            with archive.open(entry) as stream:
+                return _parse(stream.read(entry.file_size))
+
+    def dump(self, data: Any) -> bytes:
+        np.savez(out := io.BytesIO(), **data)
+        return out.getvalue()
+
+    @contextmanager
+    def _archive(self) -> Iterator[zipfile.ZipFile]:
+        with (
+            self.source.open() as file,
+            library_errors("the .npz archive", *_ZIP_ERRORS, NotImplementedError),
+            zipfile.ZipFile(file) as archive,
+        ):
+            yield archive
+
+
+def _parse(data: bytes) -> Array:
+    """numpy.load would allocate whatever size the header claims."""
+    stream, npy = io.BytesIO(data), np.lib.format
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about a header from Python 2
+            old = npy.read_magic(stream) == (1, 0)
+            header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+            shape, fortran_order, dtype = header(stream)
+    except Exception:  # whatever Python's parser can raise, on a few kilobytes in memory
+        raise Unreadable(_DAMAGED_HEADER) from None
+    if dtype.kind not in "biufc":
+        other = f"holds values of type {quote(dtype.str)}, not numbers"
+        raise Unreadable(_NOT_NUMBERS.get(dtype.kind, other))
+    wanted, held = math.prod(shape) * dtype.itemsize, len(data) - stream.tell()
     if held < wanted:
         raise Unreadable(f"is cut short: shape {shape} needs {wanted:,} bytes, and it has {held:,}")
+    vast = math.prod(filter(None, shape)) > limits.DATA_BYTES  # (0, 10**18) takes no bytes
+    if vast or len(shape) > 32 or min(shape, default=0) < 0:
+        raise Unreadable(_DAMAGED_HEADER)
     if held > wanted:
         raise Unreadable("has more data after its array. Save one array, or use numpy.savez")
-    if math.prod(filter(None, shape)) > limits.DATA_BYTES:  # (0, 10**18) takes no bytes
-        raise Unreadable(_DAMAGED_HEADER)
-    array = np.frombuffer(data, dtype, offset=start).reshape(
-        shape, order="F" if fortran_order else "C"
-    )
-    return read_only(array.astype(dtype.newbyteorder("="), copy=False))
-
-
-def _npy_header(data: bytes) -> tuple[int, np.dtype[Any], tuple[int, ...], bool]:
-    """Where the values start, their type, their shape, and whether they are in Fortran order."""
-    if not re.match(rb"\x93NUMPY[\x01-\x03]\x00", data):
-        raise Unreadable(_DAMAGED_HEADER)
-    begin = 10 if data[6] == 1 else 12
-    end = begin + int.from_bytes(data[8:begin], "little")
-    header = data[begin : min(end, _HEADER_BYTES)].decode("latin-1").replace('"', "'")
-    descr = re.search(r"'descr' *: *(?:'([^']*)'|\[)", header)
-    order = re.search(r"'fortran_order' *: *(True|False)", header)
-    shape = re.search(r"'shape' *: *\(((?: *+[0-9]{1,19}+L?+ *+(?:,|(?=\)))){0,32}+) *\)", header)
-    if end > len(data) or not (descr and order and shape):
-        raise Unreadable(_DAMAGED_HEADER)
-    sizes = tuple(map(int, re.findall("[0-9]+", shape[1])))
-    return end, _number_type(descr[1]), sizes, order[1] == "True"
-
-
-def _number_type(descr: str | None) -> np.dtype[Any]:
-    if descr is None:
-        raise Unreadable("holds records, not numbers. Save each field as its own array")
-    if "O" in descr:
-        raise Unreadable(
-            "holds pickled Python objects, which are never loaded. Save an array of numbers, "
-            "not a dict or rows of unequal length"
-        )
-    if not _NUMBER_TYPE.fullmatch(descr):
-        raise Unreadable(f"holds values of type {quote(descr)}, not numbers")
-    try:
-        return np.dtype(descr)
-    except TypeError:
-        raise Unreadable("holds long doubles from another platform. Save float64") from None
-
-
-def _npz_member(data: bytes, key: str | None) -> bytes:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            member = _choose_member(archive.infolist(), key)
-            limits.check_size(member.file_size, limits.DATA_BYTES, unpacked=True)
-            # zipfile bounds the output of no other method.
-            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise Unreadable("is compressed in a way that numpy.savez does not write")
-            if member.flag_bits & 1:
-                raise Unreadable("is encrypted")
-            with archive.open(member) as stream:
-                return stream.read(member.file_size)
-    except (*_ZIP_ERRORS, NotImplementedError) as error:
-        cause = excerpt(str(error), 200)
-        raise Unreadable(f"the .npz archive is damaged or cut short: {cause}") from None
-
-
-def _choose_member(entries: list[zipfile.ZipInfo], key: str | None) -> zipfile.ZipInfo:
-    members = [entry for entry in entries if entry.filename.endswith(".npy")]
-    names = [member.filename.removesuffix(".npy") for member in members]
-    if not members:
-        raise Unreadable("is a zip archive with no arrays in it. Use numpy.savez")
-    chosen = [member for member, name in zip(members, names, strict=True) if key in (None, name)]
-    if len(chosen) == 1:
-        return chosen[0]
-    if key is None:
-        raise Unreadable(f"holds several arrays where one is expected: {listing(names)}")
-    if chosen:
-        raise Unreadable(f"{len(chosen)} arrays are named {quote(key)}, which is ambiguous")
-    raise Unreadable(f"has no array {quote(key)}. Its arrays are {listing(names)}")
-
-
-def _from_sheet(sheet: Sheet, key: str | None) -> NDArray[Any]:
-    """One column, or all of them. As with numpy.loadtxt, one row or column is a vector."""
-    columns = sheet.without_row_numbers() if key is None else [ColumnsByName(sheet.columns)[key]]
-    if not sheet.length:
-        raise Unreadable("holds no numbers")
-    vectors = [_vector(sheet, column) for column in columns]
-    if len({vector.dtype for vector in vectors}) > 1:
-        vectors = [sheet.numbers(column) for column in columns]
-    matrix = np.column_stack(vectors)
-    return read_only(read_only(matrix).ravel() if 1 in matrix.shape else matrix)
-
-
-def _vector(sheet: Sheet, column: Column) -> NDArray[Any]:
-    """Floats, unless they would round the column's integers."""
-    floats = sheet.numbers(column)
-    if not (np.abs(floats) >= 2**53).any():
-        return floats
-    values = sheet.values(column)
-    return floats if values.dtype == object or values.tolist() == floats.tolist() else values
+    flat = np.frombuffer(data, dtype, offset=stream.tell())
+    array = flat.reshape(shape, order="F" if fortran_order else "C")
+    return array.astype(dtype.newbyteorder("="), copy=False)

@@ -1,33 +1,51 @@
 """Parquet tables."""
 
+from __future__ import annotations
+
+import io
 import json
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-from pyarrow import parquet
-
 from pytest_sciscore.artifacts import limits
-from pytest_sciscore.artifacts.arrow import to_numpy
-from pytest_sciscore.artifacts.errors import Unreadable, excerpt, quote
+from pytest_sciscore.artifacts.body import to_numpy
+from pytest_sciscore.artifacts.errors import Unreadable, library_errors, quote
+from pytest_sciscore.artifacts.formats import Changes, Picker, Tabular
+from pytest_sciscore.artifacts.lazy import Library, np, pa
 from pytest_sciscore.artifacts.table import Column, Sheet, fill_in_names
 
+parquet = Library("pyarrow.parquet")
 
-def read_parquet(data: bytes) -> Sheet:
-    try:
-        table = _read(data)
-        columns = _columns(table)
-    except MemoryError:
-        raise
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        if isinstance(error, OSError) and error.errno:  # damaged data sets no errno
-            raise
-        cause = excerpt(str(error).strip(), 200)
-        raise Unreadable(f"the Parquet data is damaged or cut short: {cause}") from None
-    if not columns:
-        raise Unreadable("has no columns")
-    return Sheet(columns, table.num_rows)
+
+class Parquet(Tabular):
+    what = "a Parquet table"
+    signature = rb"PAR1[\x00-\x08\x15-\x19]"
+    suffixes = (".parquet", ".pq")
+
+    def load(self) -> Sheet:
+        with library_errors("the Parquet data", pa.ArrowException, UnicodeDecodeError):
+            table = _in_order(_read(self.source.read()))
+            columns = list(map(_column, table.column_names, table.columns))
+        if not columns:
+            raise Unreadable("has no columns")
+        return Sheet(columns, table.num_rows)
+
+    def write(self, changes: Changes, rows: Picker | None = None) -> bytes | None:
+        table = parquet.read_table(pa.BufferReader(self.source.read()))
+        table = table if self.source.in_place else _in_order(table)
+        for at, field in reversed(list(enumerate(table.schema))):
+            if field.name.strip() not in changes:
+                continue
+            if (values := changes[field.name.strip()]) is None:
+                table = table.remove_column(at)
+            elif not self.source.in_place:
+                table = table.set_column(at, field.name, pa.array(values))
+            elif pa.types.is_floating(field.type) or pa.types.is_integer(field.type):
+                cells = pa.array(values, mask=table[at].is_null().to_numpy())
+                table = table.set_column(at, field, cells.cast(field.type, safe=False))
+        table = table.take(rows(len(table), "")) if rows else table
+        parquet.write_table(table, out := io.BytesIO())
+        return out.getvalue() if table.num_columns else None
 
 
 def _read(data: bytes) -> Any:
@@ -71,7 +89,7 @@ def _read_in_batches(file: Any) -> Any:
     return pa.Table.from_batches(batches, file.schema_arrow)
 
 
-def _columns(table: Any) -> list[Column]:
+def _in_order(table: Any) -> Any:
     """The columns as pandas' to_csv would write them, with the index first."""
     index = _pandas_index(table)
     stored = table.column_names
@@ -79,8 +97,11 @@ def _columns(table: Any) -> list[Column]:
     order = sorted(range(len(stored)), key=lambda i: rank.get(stored[i], len(index)))
     names = ["" if stored[i].startswith("__index_level_") else stored[i].strip() for i in order]
     noted = [_range_column(level, table.num_rows) for level in index if isinstance(level, dict)]
-    columns = map(_column, fill_in_names(names), map(table.column, order))
-    return [*filter(None, noted), *columns]
+    pairs = [
+        *filter(None, noted),
+        *zip(fill_in_names(names), map(table.column, order), strict=True),
+    ]
+    return pa.Table.from_arrays([cells for _, cells in pairs], [name for name, _ in pairs])
 
 
 def _pandas_index(table: Any) -> list[Any]:
@@ -90,7 +111,7 @@ def _pandas_index(table: Any) -> list[Any]:
         return []
 
 
-def _range_column(level: dict[str, Any], length: int) -> Column | None:
+def _range_column(level: dict[str, Any], length: int) -> tuple[str, Any] | None:
     """Evenly spaced keys, which pandas keeps only as a note in the file's metadata."""
     name, start, step = level.get("name"), level.get("start"), level.get("step")
     if not (isinstance(name, str) and isinstance(start, int) and isinstance(step, int) and step):
@@ -103,7 +124,7 @@ def _range_column(level: dict[str, Any], length: int) -> Column | None:
     ):
         return None  # rows were dropped after pandas wrote the note
     keys = start + step * np.arange(length, dtype=np.int64)
-    return Column(name.strip(), lambda: list(map(str, keys.tolist())), keys)
+    return name.strip(), pa.Array.from_buffers(pa.int64(), length, [None, pa.py_buffer(keys)])
 
 
 def _column(name: str, cells: Any) -> Column:

@@ -1,21 +1,31 @@
-"""Make changed copies of a task's input files, and of the arguments of its calls."""
+"""Change a task's input files, and the arguments of its calls, in ways that honest code survives.
+
+Measurements shrink by a factor for each column, and the last rows go. So signs, order, even
+spacing, duplicates, missing values, sentinels, names and the file's layout all stay as they were.
+"""
 
 from __future__ import annotations
 
-import gzip
-import io
-import json
 import re
 import zlib
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pytest_sciscore.checks.filenames import array_names, kind_of
-from pytest_sciscore.checks.hardcoding.text import perturbed_text
+from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.checks.filenames import kind_of
 from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Files
 
+Plan = frozenset[str]
+# In the order tried. Whole numbers come last, since they are so often ids, codes and sizes.
+PLANS: tuple[Plan, ...] = tuple(
+    frozenset(plan.split())
+    for plan in ("fractions rows", "fractions", "rows", "fractions rows wholes", "wholes", "order")
+)
+IDENTIFIER = re.compile(r"(\b|_)(id|index|idx|key|label|class|seed|year|run|event)\W*$", re.I)
+SENTINELS = (-99, -999, -9999, -99999, 9999, 99999)
+_MIN_ROWS = 4
 MAX_BYTES = 64 * 2**20
 _NOT_DATA = (".md", ".rst", ".py", ".sh", ".r", ".jl", ".c", ".h", ".cpp", ".f90", ".ipynb")
 _made: WeakKeyDictionary[Files, dict[Plan, dict[str, bytes]]] = WeakKeyDictionary()
@@ -45,29 +55,31 @@ def _arguments(case: Any, plan: Plan) -> Any:
 
 def _file(inputs: Files, name: str, plan: Plan) -> bytes | None:
     """None for a file that stays as it is."""
-    data, zipped = inputs.bytes(name), name.endswith(".gz")
-    plain = name.lower().removesuffix(".gz")
-    try:
-        data = gzip.decompress(data) if zipped else data
-        if plain.endswith(_NOT_DATA) or kind_of(name) == "picture":
-            return None
-        if kind_of(name) == "json":
-            document = inputs.json(name)
-            changed = _json(document, plan)
-            new = json.dumps(changed).encode() if repr(changed) != repr(document) else data
-        elif kind_of(name) == "array":
-            new = (
-                _arrays({k: inputs.array(name, k) for k in array_names(inputs, name)}, plan) or data
-            )
-        elif data.startswith(b"PAR1"):
-            new = _parquet(data, plan)
-        else:
-            new = perturbed_text(data, plain, plan)
-    except (TaskFault, OSError, EOFError, ValueError):
-        return None  # in no format that we know
-    if new == data:
+    if name.lower().removesuffix(".gz").endswith(_NOT_DATA) or kind_of(name) == "picture":
         return None
-    return gzip.compress(new, 1, mtime=0) if zipped else new
+    try:
+        contents = inputs.contents(name, in_place=True)
+        if contents.form == "json":
+            changed = _json(document := inputs.json(name), plan)
+            return contents.dump(changed) if repr(changed) != repr(document) else None
+        change = {"array": _array, "table": _column, "text": _written}[contents.form]
+        before = {member: contents.read(member) for member in contents.members()}
+        after = {member: change(values, member, plan) for member, values in before.items()}
+        changes = {k: v for k, v in after.items() if not _same(v, before[k])}
+        cut: list[bool] = []
+
+        def rows(count: int, _: str) -> Array:
+            cut.append(kept(count, plan) < count)
+            return np.arange(kept(count, plan))
+
+        data = contents.write(changes, None if contents.form == "array" else rows)
+        return data if changes or any(cut) else None
+    except (ArtifactError, TaskFault):
+        return None  # in no format that we know
+
+
+def _same(a: Array, b: Array) -> bool:
+    return a is b or np.array_equal(a, b, equal_nan=a.dtype.kind in "fc")
 
 
 def _json(value: Any, plan: Plan, name: str = "") -> Any:
@@ -84,26 +96,13 @@ def _json(value: Any, plan: Plan, name: str = "") -> Any:
     return changed_number(value, name, plan) if type(value) in (int, float) else value
 
 
-def _arrays(arrays: dict[str | None, Array], plan: Plan) -> bytes | None:
-    changed = {name: _array(array, name or "", plan) for name, array in arrays.items()}
-    if all(changed[name].tobytes() == array.tobytes() for name, array in arrays.items()):
-        return None
-    buffer = io.BytesIO()
-    if None in changed:
-        np.save(buffer, changed[None])
-    else:
-        named: dict[Any, Any] = changed
-        np.savez(buffer, **named)
-    return buffer.getvalue()
-
-
 def _array(array: Array, name: str, plan: Plan) -> Array:
     square = array.ndim > 1 and array.shape[0] == array.shape[1]
     if array.ndim and not square:
         array = array[: kept(len(array), plan)]
     if array.dtype.kind == "c":
         return array * factor(name) if "fractions" in plan else array
-    if array.dtype.kind == "b" or not array.size:
+    if array.dtype.kind not in "iuf" or not array.size:
         return array
     if array.ndim == 2 and not square and array.shape[1] <= 32:
         return np.column_stack(
@@ -112,33 +111,21 @@ def _array(array: Array, name: str, plan: Plan) -> Array:
     return changed_column(array.ravel(), name, plan).reshape(array.shape)
 
 
-def _parquet(data: bytes, plan: Plan) -> bytes:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    original = pq.read_table(pa.BufferReader(data))
-    table = original.slice(0, kept(len(original), plan))
-    for at, field in enumerate(table.schema):
-        if pa.types.is_floating(field.type) or pa.types.is_integer(field.type):
-            values = changed_column(table[at].to_numpy(), field.name, plan)
-            gaps = table[at].is_null().to_numpy()
-            table = table.set_column(at, field, pa.array(values, field.type, mask=gaps))
-    if table.equals(original):
-        return data
-    buffer = io.BytesIO()
-    pq.write_table(table, buffer)
-    return buffer.getvalue()
+def _column(values: Array, name: str, plan: Plan) -> Array:
+    return values if values.dtype == object else changed_column(values, name, plan)
 
 
-Plan = frozenset[str]
-# In the order tried. Whole numbers come last, since they are so often ids, codes and sizes.
-PLANS: tuple[Plan, ...] = tuple(
-    frozenset(plan.split())
-    for plan in ("fractions rows", "fractions", "rows", "fractions rows wholes", "wholes", "order")
-)
-IDENTIFIER = re.compile(r"(\b|_)(id|index|idx|key|label|class|seed|year|run|event)\W*$", re.I)
-SENTINELS = (-99, -999, -9999, -99999, 9999, 99999)
-_MIN_ROWS = 4
+def _written(values: Array, name: str, plan: Plan) -> Array:
+    """Numbers in text, where a column written as 1.0, 2.0 is a measurement though it is whole."""
+    if values.dtype == object:  # a setting
+        return np.array([changed_number(value, name, plan) for value in values], object)
+    measured = values.dtype.kind == "f" and "fractions" in plan and not IDENTIFIER.search(name)
+    if measured and not (values % 1).any():
+        changed = np.where(np.isin(values, SENTINELS), values, values * factor(name))
+    else:
+        changed = changed_column(values, name, plan)
+    rounded = np.array([f"{value:.15g}" for value in changed.tolist()], dtype=float)
+    return np.where(changed == values, values, rounded)
 
 
 def factor(name: str) -> float:
