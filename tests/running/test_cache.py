@@ -13,7 +13,8 @@ from running.lab import ANSWER, make_venv, needs_isolation, project
 from support import PYTEST, environment, grade, sciscore, wait_until
 
 from pytest_sciscore.errors import UserError
-from pytest_sciscore.running import Limits, clear_cache, setting
+from pytest_sciscore.running import Limits, clear_cache
+from pytest_sciscore.running import environment as setting
 from pytest_sciscore.running.cache import SIZE_VARIABLE
 from pytest_sciscore.running.sandbox.kernel import SIMULATE
 

@@ -1,8 +1,7 @@
 """Run untrusted code in a clean working directory, isolated and within limits."""
 
 from pytest_sciscore.running.cache import DEFAULT_CACHE, cache_bound, clear_cache
-from pytest_sciscore.running.files import is_output, remove_tree
-from pytest_sciscore.running.hashing import content_hash
+from pytest_sciscore.running.files import content_hash, is_output, remove_tree
 from pytest_sciscore.running.job import IsolationMode, Job, Limits, Outcome, RunnerError
 from pytest_sciscore.running.runner import Runner
 from pytest_sciscore.running.sandbox.kernel import isolation_support

@@ -8,15 +8,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pytest_sciscore.running import limits, warm
-from pytest_sciscore.running.capture import last_error, readable
-from pytest_sciscore.running.files import TooLarge, remove_tree
+from pytest_sciscore.running.environment import Setting
+from pytest_sciscore.running.files import TooLarge, readable, remove_tree
 from pytest_sciscore.running.job import MIB, Job, Outcome, RunnerError
 from pytest_sciscore.running.launchers import Launcher, Launchers
-from pytest_sciscore.running.layout import StartingFiles
-from pytest_sciscore.running.processes import memory_kills
-from pytest_sciscore.running.setting import Setting
-from pytest_sciscore.running.slot import Slot
-from pytest_sciscore.running.watch import CannotStart, Watch
+from pytest_sciscore.running.meter import memory_kills
+from pytest_sciscore.running.monitor import CannotStart, Watch, last_error
+from pytest_sciscore.running.starting_files import StartingFiles
+from pytest_sciscore.running.workspace import Slot
 
 # Signals that a person, a scheduler or the kernel sends to end a process.
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)

@@ -2,18 +2,34 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from pytest_sciscore.running import child
-from pytest_sciscore.running.files import CLUTTER, is_within
-from pytest_sciscore.running.hashing import content_hash, digest
-from pytest_sciscore.running.job import RunnerError
+from pytest_sciscore.running.files import CLUTTER, content_hash, digest, is_within
+from pytest_sciscore.running.job import Job, RunnerError
 
 OWN_PACKAGE = "pytest_sciscore"
+# Without these, libraries on some machines fail to load, or choose kernels that compute wrongly.
+_OF_THE_MACHINE = (
+    "DYLD_LIBRARY_PATH", "LD_LIBRARY_PATH", "MKL_CBWR", "NPY_DISABLE_CPU_FEATURES",
+    "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE",
+)  # fmt: skip
+
+
+def interpreter_of(job: Job) -> str:
+    # Not resolved: a virtual environment's python is a link, and works only as one.
+    return os.path.abspath(shutil.which(job.python) or job.python) if job.python else sys.executable
+
+
+def loader_variables() -> dict[str, str]:
+    """The grader's variables that say how libraries are to be loaded on this machine."""
+    return {name: os.environ[name] for name in _OF_THE_MACHINE if name in os.environ}
 
 
 class Interpreter(msgspec.Struct, frozen=True):

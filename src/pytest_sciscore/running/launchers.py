@@ -10,10 +10,10 @@ import sys
 from typing import Any
 
 from pytest_sciscore.running import child
-from pytest_sciscore.running.child.orders import START, STOP
-from pytest_sciscore.running.environment import loader_variables
+from pytest_sciscore.running.child.launcher import START, STOP
+from pytest_sciscore.running.interpreter import loader_variables
 from pytest_sciscore.running.job import RunnerError
-from pytest_sciscore.running.slot import Slot
+from pytest_sciscore.running.workspace import Slot
 
 _MOST_WARM = 4
 _PATIENCE = 300.0

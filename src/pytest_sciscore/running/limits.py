@@ -6,10 +6,10 @@ import stat
 import sys
 from typing import NamedTuple
 
-from pytest_sciscore.running.capture import readable
+from pytest_sciscore.running.files import readable
 from pytest_sciscore.running.job import MIB, Limits
 from pytest_sciscore.running.meter import Meter
-from pytest_sciscore.running.slot import Written
+from pytest_sciscore.running.workspace import Written
 
 # Each takes one of the machine's process ids.
 _MOST_THREADS = 4096

@@ -5,12 +5,13 @@ cores, but no less than its busiest thread's, plus the time for which all its th
 Waiting for a core, or for the grader, is neither, so it costs nothing and gains nothing.
 """
 
+import contextlib
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from pytest_sciscore.running import processes
 from pytest_sciscore.running.job import MIB, Limits
-from pytest_sciscore.running.processes import Process
 
 # The busiest thread is found anew after this much CPU time per core, as a run's phases differ.
 _PHASE = 0.5
@@ -18,6 +19,24 @@ _PHASE = 0.5
 _LONGEST_GAP = 0.5
 # An allowance for the libraries that a process has mapped since the last look.
 _UNSEEN_MAPPINGS = 32 * MIB
+_TICK = 1 / os.sysconf("SC_CLK_TCK")
+_FORKED_WITHOUT_EXEC = 0x40
+
+
+class Process(NamedTuple):
+    pid: int
+    cpu: float
+    """Seconds, over all its threads, past and present."""
+    reaped_cpu: float
+    """Seconds, over the children that it has waited for."""
+    memory: int
+    """Resident bytes that no file backs, with those that it shares counted in full."""
+    threads: dict[int, float]
+    """The CPU seconds of each living thread."""
+    states: str
+    """A letter for each living thread: R if it runs or waits for a core, D if for a disk."""
+    mapped: int = 0
+    """Resident bytes that files back."""
 
 
 class Meter:
@@ -67,7 +86,7 @@ class Meter:
         self._looked = time.monotonic()
 
     def _snapshot(self) -> list[Process]:
-        return (processes.from_proc if self._proc else processes.from_psutil)(self._launcher)
+        return (from_proc if self._proc else from_psutil)(self._launcher)
 
     def _phase(self) -> float:
         spread = (self.cpu - self._phase_start) / self._limits.threads
@@ -115,12 +134,107 @@ class Meter:
 
     def _divided(self, total: int) -> int:
         # A fresh interpreter would hold the launcher's share of the preloaded pages itself.
-        shares = (processes.proportional_memory(self._launcher) or 0) if self._warm else 0
+        shares = (proportional_memory(self._launcher) or 0) if self._warm else 0
         tree = self._snapshot()
         for process in tree:
-            share = processes.proportional_memory(process.pid) if process.memory else 0
+            share = proportional_memory(process.pid) if process.memory else 0
             shares += process.memory if share is None else share
         # If one of them ended meanwhile, its pages were counted again with those that are left.
         living = {process.pid for process in self._snapshot() if process.memory}
         gone = sum(process.memory for process in tree if process.pid not in living)
         return min(total, shares - gone)
+
+
+def from_proc(launcher: int) -> list[Process]:
+    """The launcher's descendants, on Linux."""
+    found: dict[int, Process] = {}
+    pending = [(pid, b"") for pid in _children(launcher, launcher)]
+    while pending:
+        pid, lender = pending.pop()
+        # It can end at any moment.
+        with contextlib.suppress(OSError, IndexError):
+            fields = _stat(f"/proc/{pid}/stat")
+            threads, states = {}, ""
+            for tid, thread in _threads(pid, fields):
+                threads[tid] = _seconds(thread[11:13])
+                states += thread[0].decode()
+                # A thread that has called vfork waits, and lends its child its memory.
+                size = thread[20] if thread[0] == b"D" else b""
+                pending += [(child, size) for child in _children(pid, tid)]
+            borrowed = fields[20] == lender and int(fields[6]) & _FORKED_WITHOUT_EXEC
+            status = b""
+            if threads and not borrowed:
+                status = _read(f"/proc/{pid}/task/{next(iter(threads))}/status")
+            memory = _bytes(status, b"\nRssAnon:", b"\nRssShmem:", b"\nVmSwap:")
+            mapped = _bytes(status, b"\nRssFile:")
+            cpu, reaped = _seconds(fields[11:13]), _seconds(fields[13:15])
+            found[pid] = Process(pid, cpu, reaped, memory, threads, states, mapped)
+    return list(found.values())
+
+
+def from_psutil(launcher: int) -> list[Process]:
+    """The same where there is no /proc. Nothing tells sleep from waiting, so all look asleep."""
+    import psutil
+
+    found = []
+    with contextlib.suppress(psutil.Error):
+        for process in psutil.Process(launcher).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    cpu, memory = sum(process.cpu_times()[:2]), process.memory_info().rss
+                    found.append(Process(process.pid, cpu, 0.0, memory, {process.pid: 0.0}, "S"))
+    return found
+
+
+def proportional_memory(pid: int) -> int | None:
+    """Like `Process.memory`, with each page divided among those that share it. Slow."""
+    with contextlib.suppress(OSError):
+        text = _read(f"/proc/{pid}/smaps_rollup")
+        if b"Pss_Anon:" in text:
+            return _bytes(text, b"\nPss_Anon:", b"\nPss_Shmem:", b"\nSwapPss:")
+    return None
+
+
+def memory_kills() -> int:
+    """How many processes the kernel has ended for want of memory."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(_read("/proc/vmstat").partition(b"\noom_kill ")[2].split()[0])
+    return 0
+
+
+def _threads(pid: int, process: list[bytes]) -> Iterator[tuple[int, list[bytes]]]:
+    for tid in [str(pid)] if process[17] == b"1" else os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(OSError, IndexError):
+            fields = _stat(f"/proc/{pid}/task/{tid}/stat")
+            if fields[0] not in b"ZX":
+                yield int(tid), fields
+
+
+def _children(pid: int, tid: int) -> list[int]:
+    try:
+        return [int(child) for child in _read(f"/proc/{pid}/task/{tid}/children").split()]
+    except OSError:
+        return []
+
+
+def _bytes(text: bytes, *labels: bytes) -> int:
+    rests = (text.partition(label)[2] for label in labels)
+    return 1024 * sum(int(rest.split(None, 1)[0]) for rest in rests if rest)
+
+
+def _seconds(ticks: list[bytes]) -> float:
+    return sum(map(int, ticks)) * _TICK
+
+
+def _stat(path: str) -> list[bytes]:
+    """The fields of proc_pid_stat(5) that follow the name: the state is first."""
+    return _read(path).rpartition(b")")[2].split()
+
+
+def _read(path: str) -> bytes:
+    """Faster than `open`, and this is most of what a look costs."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(descriptor, 16384), b""))
+    finally:
+        os.close(descriptor)

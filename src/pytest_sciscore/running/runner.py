@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from pytest_sciscore.running import environment
 from pytest_sciscore.running.cache import Cache, as_record
+from pytest_sciscore.running.environment import Setting
 from pytest_sciscore.running.execution import Executor, PreparedJob, was_killed
-from pytest_sciscore.running.hashing import digest
+from pytest_sciscore.running.files import digest
 from pytest_sciscore.running.interpreter import Interpreter, describe
 from pytest_sciscore.running.job import IsolationMode, Job, Outcome, RunnerError
-from pytest_sciscore.running.layout import StartingFiles
 from pytest_sciscore.running.sandbox import kernel
 from pytest_sciscore.running.sandbox.access import Access
 from pytest_sciscore.running.scratch import Scratch
-from pytest_sciscore.running.setting import Setting
+from pytest_sciscore.running.starting_files import StartingFiles
 
 _OFF = ("off", "nothing is stopped")
 # Raise this when a change here could change what a run produces.

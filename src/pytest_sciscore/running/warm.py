@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Collection, Iterator
 
 from pytest_sciscore.running.job import Job
-from pytest_sciscore.running.layout import StartingFiles
+from pytest_sciscore.running.starting_files import StartingFiles
 
 # Slow to import and safe to fork: importing runs no OpenMP code and keeps no file open.
 _SUBMODULES = {

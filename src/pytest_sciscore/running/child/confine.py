@@ -8,10 +8,14 @@ import os
 import resource
 import signal
 import socket
+import struct
 import sys
+from collections.abc import Callable
 from typing import Any
 
-from . import landlock, linux
+from . import linux
+
+_ALLOW_ALL = struct.pack("HBBI", 0x06, 0, 0, 0x7FFF0000)
 
 
 def enter(line: socket.socket, stdout: int, stderr: int) -> list[str]:
@@ -66,9 +70,26 @@ def _isolate(sandbox: dict[str, Any], line: socket.socket) -> None:
         linux.mount_private_shm(sandbox["private_shm"])
     linux.drop_capabilities()
     if sandbox["landlock"]:
-        landlock.restrict(sandbox["landlock"], sandbox["rules"])
+        linux.restrict_paths(sandbox["landlock"], sandbox["rules"])
     if sandbox["filter"]:
         listener = linux.filter_calls(bytes.fromhex(sandbox["filter"]), listen=sandbox["broker"])
         if sandbox["broker"]:
             socket.send_fds(line, [b"\n"], [listener])
             os.close(listener)
+
+
+def _works(step: Callable[[], object]) -> int:
+    try:
+        step()
+    except (OSError, KeyError):
+        return 0
+    return 1
+
+
+def main() -> None:
+    """Try each of the kernel's protections on this process, which is thrown away."""
+    shm = _works(lambda: linux.mount_private_shm(4096))
+    linux.drop_capabilities()
+    seccomp = _works(lambda: linux.filter_calls(_ALLOW_ALL, listen=False))
+    broker = _works(lambda: linux.filter_calls(_ALLOW_ALL, listen=True))
+    print(linux.landlock_version(), seccomp, broker, shm)

@@ -19,8 +19,10 @@ from socket import recv_fds  # Python 3.8 fails here, before any run, which then
 from typing import Any
 
 from . import confine, linux, script
-from .orders import START, STOP
 
+START = b"+"
+"""An order that comes with descriptors: the line that carries the request, stdout and stderr."""
+STOP = b"-"
 _WATCHED = (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_sciscore.running import child
-from pytest_sciscore.running.environment import loader_variables
+from pytest_sciscore.running.interpreter import loader_variables
 from pytest_sciscore.running.job import RunnerError
 
 SIMULATE = "SCISCORE_SIMULATE_KERNEL"
@@ -65,7 +65,7 @@ def detect() -> Kernel:
 def _real_kernel() -> Kernel:
     if sys.platform != "linux":
         return Kernel()
-    command = [sys.executable, "-I", "-S", *child.arguments("trial")]
+    command = [sys.executable, "-I", "-S", *child.arguments("confine")]
     trial = subprocess.run(
         command, env=loader_variables(), stdin=subprocess.DEVNULL, capture_output=True, text=True
     )

@@ -4,29 +4,56 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import select
 import signal
 import socket
 import sys
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from pytest_sciscore.running import limits
-from pytest_sciscore.running.capture import Capture
 from pytest_sciscore.running.files import TooLarge
 from pytest_sciscore.running.job import MIB, Limits, RunnerError
 from pytest_sciscore.running.launchers import Launcher
 from pytest_sciscore.running.meter import Meter
 from pytest_sciscore.running.sandbox.broker import Broker
-from pytest_sciscore.running.slot import Slot
+from pytest_sciscore.running.workspace import Slot
 
 _FIRST_LOOK, _USUAL_GAP, _DISK_GAP = 0.01, 0.05, 0.25
 # Looking may take this share of one core.
 _EFFORT = 0.05
+_KEPT_BYTES = 16384
+_HEAD, _TAIL = 2000, 4000
+_LONGEST_LINE = 300
+_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+(.+)", re.MULTILINE)
 
 
 class CannotStart(Exception):
     """The command's program could not be executed."""
+
+
+class Capture:
+    """One stream, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._head = self._tail = b""
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        room = _KEPT_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-_KEPT_BYTES:]
+
+    def text(self, replacements: Mapping[str, str]) -> str:
+        text = (self._head + self._tail).decode(errors="replace")
+        for old, new in replacements.items():
+            text = text.replace(old, new)
+        if len(text) <= _HEAD + _TAIL and self.size <= 2 * _KEPT_BYTES:
+            return text
+        return f"{text[:_HEAD]}\n[...]\n{text[-_TAIL:]}"
 
 
 class Watch:
@@ -173,3 +200,10 @@ class Watch:
             for target in (-pid, pid):
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.kill(target, signal.SIGKILL)
+
+
+def last_error(stderr: str) -> str:
+    """The line that best says what went wrong: Python's exception, or else the last line."""
+    lines = _TRACEBACK.findall(stderr) or stderr.strip().splitlines() or [""]
+    line = lines[-1].strip()
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."

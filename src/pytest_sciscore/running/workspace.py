@@ -17,7 +17,7 @@ from pytest_sciscore.running.files import (
     walk,
 )
 from pytest_sciscore.running.job import MIB
-from pytest_sciscore.running.layout import COPY_TIME_NS
+from pytest_sciscore.running.starting_files import COPY_TIME_NS
 
 # Where a kept link leads if the candidate's led outside. The true target is never recorded.
 OUTSIDE = "/outside-the-working-directory"

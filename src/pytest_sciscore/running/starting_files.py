@@ -11,8 +11,16 @@ import stat
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pytest_sciscore.running.files import TooLarge, is_output, link_target, relative_link, walk
-from pytest_sciscore.running.hashing import digest, file_hash, signature
+from pytest_sciscore.running.files import (
+    TooLarge,
+    digest,
+    file_hash,
+    is_output,
+    link_target,
+    relative_link,
+    signature,
+    walk,
+)
 from pytest_sciscore.running.job import MIB, Job, RunnerError
 
 _MOST_CODE_FILES, _MOST_INPUT_FILES = 20_000, 1_000_000
