@@ -8,7 +8,7 @@ import pytest
 from running.lab import ANSWER, needs_isolation, needs_linux, project
 from support import grade
 
-from pytest_sciscore.running import RunnerError, execution
+from pytest_sciscore.running import Ending, RunnerError, execution
 from pytest_sciscore.running.meter import Meter
 from pytest_sciscore.running.sandbox.broker import Broker
 from pytest_sciscore.running.sandbox.kernel import SIMULATE
@@ -61,6 +61,9 @@ BREACHES = {
     "file size, with the error caught": (
         "try: fill('big', 2)\nexcept OSError: pass", "file_mib", 1, "big reached",
     ),
+    "a file with no name": (
+        "import tempfile; tempfile.TemporaryFile().write(bytes(2 * MIB))", "file_mib", 1, "large",
+    ),
     "a temporary file": ("fill(os.environ['TMPDIR'] + '/a', 2)", "file_mib", 1, "a temporary file"),
     "output": ("print('x' * MIB)", "output_mib", 1, r"output limit of 1 MiB: it printed 1\.\d MiB"),
     "a flood of output": (
@@ -99,6 +102,22 @@ def test_a_run_within_its_limit_is_untouched(run, name):
     outcome = run(script, **limits)
     assert (outcome.failure, outcome.exit_code) == ("", 0)
     assert (outcome.folder / "result.json").read_text() == "{}"
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["ValueError('File too large to plot')", "MemoryError", "OSError('No space left on device')"],
+)
+def test_words_alone_breach_no_limit_and_fill_no_disk(run, error):
+    outcome = run(f"raise {error}", address_space_mib=512, disk_mib=2**31)
+    assert (outcome.cause.ending, outcome.cause.fault) == (Ending.EXIT, "program")
+    assert (outcome.folder / "result.json").exists()
+
+
+def test_causes_are_equal_where_programs_fail_alike(run):
+    first, second, other = (run(script).cause for script in ("1 / 0", "x = 2; x / 0", "{}[1]"))
+    assert first == second != other
+    assert run("burn(30)", seconds=0.1).cause == run("time.sleep(30)", seconds=0.1).cause
 
 
 def test_the_disk_limit_covers_all_files_together(run):

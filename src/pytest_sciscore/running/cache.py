@@ -5,19 +5,15 @@ is only ever a shortcut: whatever goes wrong with it, the run is simply made aga
 """
 
 import contextlib
-import json
 import os
 import shutil
-import stat
 import time
-import zlib
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from pytest_sciscore.errors import UserError
-from pytest_sciscore.running.files import TooLarge, remove_tree, walk
+from pytest_sciscore.running.files import TooLarge, content_hash, digest, remove_tree, walk
 from pytest_sciscore.running.job import MIB, Outcome
 
 DEFAULT_CACHE = ".sciscore_cache"
@@ -42,11 +38,13 @@ def cache_bound() -> int:
     return int(size) * MIB
 
 
-def as_record(outcome: Outcome) -> dict[str, Any]:
-    """An outcome as plain data, less the place of its files."""
-    fields = msgspec.structs.asdict(outcome)
-    del fields["folder"]
-    return fields
+def as_record(outcome: Outcome) -> bytes:
+    """An outcome as a line of JSON, less the place of its files."""
+    return msgspec.json.encode(outcome, enc_hook=lambda _: "")
+
+
+def from_record(record: bytes, folder: Path) -> Outcome:
+    return msgspec.json.decode(record, type=Outcome, dec_hook=lambda *_: folder)
 
 
 class Cache:
@@ -61,45 +59,32 @@ class Cache:
     def load(self, key: str, folder: Path) -> Outcome | None:
         """Put an entry's files in `folder`, where they outlast the entry."""
         entry = self._entries / key
-        try:
-            checksum, _, body = (entry / "record").read_bytes().partition(b"\n")
-        except OSError:
-            return None
-        try:
-            if int(checksum) != zlib.crc32(key.encode() + body):
-                raise ValueError("damaged record")
-            record = json.loads(body)
-            if _transfer(entry / "files", folder) != record["files"]:
-                raise ValueError("damaged files")
-            outcome = Outcome(folder=folder, **record["outcome"] | {"reused": True})
-        except (OSError, ValueError, TooLarge):
-            remove_tree(folder)
-            return None
-        with contextlib.suppress(OSError):
-            os.utime(entry)
-        return outcome
+        with contextlib.suppress(OSError, ValueError, RecursionError):
+            _, checksum, record = (entry / "record").read_bytes().split(b" ", 2)
+            if _share(entry / "files", folder, key, record) == checksum:
+                with contextlib.suppress(OSError):
+                    os.utime(entry)
+                return from_record(record, folder)
+        remove_tree(folder)
+        return None
 
     def store(self, key: str, outcome: Outcome) -> None:
         draft = self._entries / f"draft-{os.urandom(8).hex()}"
-        try:
-            self._create()
-            draft.mkdir()
-            files = _transfer(outcome.folder, draft / "files")
-            size = sum(item[1] + _BLOCK for item in files.values()) + 4 * _BLOCK
+        record = as_record(msgspec.structs.replace(outcome, kept="", reused=True))
+        with contextlib.suppress(OSError, TooLarge, RecursionError):
+            found = walk(outcome.folder, most=_MOST_FILES, skip=())
+            size = sum(getattr(status, "st_size", 0) + _BLOCK for _, status in found) + 4 * _BLOCK
             if size > self._bound:
                 return
-            record = {"size": size, "files": files, "outcome": as_record(outcome) | {"kept": ""}}
-            body = json.dumps(record).encode()
-            (draft / "record").write_bytes(b"%d\n%s" % (zlib.crc32(key.encode() + body), body))
+            self._create()
+            checksum = _share(outcome.folder, draft / "files", key, record)
+            (draft / "record").write_bytes(b"%d %s %s" % (size, checksum, record))
             _discard(self._entries / key)
             draft.rename(self._entries / key)
             self._until_trim -= size
             if self._until_trim <= 0:
                 self._trim()
-        except (OSError, TooLarge):
-            pass
-        finally:
-            remove_tree(draft)
+        remove_tree(draft)
 
     def _create(self) -> None:
         if self._entries.is_dir():
@@ -137,7 +122,7 @@ def clear_cache(cache_dir: Path) -> int:
     entries = cache_dir / _ENTRIES
     if not entries.is_dir():
         return 0
-    count = sum(1 for _ in entries.glob("*/record"))
+    count = len(list(entries.glob("*/record")))
     remove_tree(entries)
     if not os.access(cache_dir, os.W_OK) or (entries.exists() and not os.access(entries, os.W_OK)):
         raise UserError(f"{cache_dir}: cannot be cleared: it is not writable. Ask its owner.")
@@ -146,8 +131,8 @@ def clear_cache(cache_dir: Path) -> int:
 
 def _size(entry: Path) -> int:
     try:
-        return int(json.loads((entry / "record").read_bytes().partition(b"\n")[2])["size"])
-    except (OSError, ValueError, KeyError, TypeError):
+        return int((entry / "record").read_bytes().partition(b" ")[0])
+    except (OSError, ValueError):
         _discard(entry)
         return 0
 
@@ -157,36 +142,17 @@ def _discard(entry: Path) -> None:
         remove_tree(entry.rename(entry.with_name(f"draft-{os.urandom(8).hex()}")))
 
 
-def _transfer(source: Path, target: Path) -> dict[str, list[Any]]:
-    """Copy a folder, by hard links where it can. Returns each entry's kind, size and checksum."""
-    target.mkdir()
-    found: dict[str, list[Any]] = {}
-    for name, status in walk(source, most=_MOST_FILES, skip=()):
-        if isinstance(status, OSError):
-            raise status
-        old, new = f"{source}/{name}", f"{target}/{name}"
-        if stat.S_ISREG(status.st_mode):
-            try:
-                os.link(old, new)
-            except OSError:
-                shutil.copyfile(old, new)
-            found[name] = ["file", status.st_size, _checksum(new)]
-        elif stat.S_ISDIR(status.st_mode):
-            os.mkdir(new)
-            found[name] = ["folder", 0]
-        elif stat.S_ISLNK(status.st_mode):
-            os.symlink(os.readlink(old), new)
-            found[name] = ["link", 0, os.readlink(old)]
-        else:
-            os.mkfifo(new)
-            found[name] = ["special", 0]
-    return found
+def _share(source: Path, target: Path, *more: object) -> bytes:
+    """Copy a folder, by hard links where it can. Returns a checksum of the copy and of `more`.
+
+    That guards against damage, not forgery: candidates cannot reach the cache.
+    """
+    shutil.copytree(source, target, symlinks=True, copy_function=_link)
+    return digest(content_hash(target), more).encode()
 
 
-def _checksum(path: str) -> int:
-    """This guards against damage, not forgery: candidates cannot reach the cache."""
-    value = 0
-    with open(path, "rb", buffering=0) as file:
-        while block := file.read(256 * 1024):
-            value = zlib.crc32(block, value)
-    return value
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)

@@ -1,28 +1,20 @@
-"""The variables and the program that a job starts with."""
+"""What surrounds a job, whoever the candidate: its variables, program, packages and sandbox."""
 
 import contextlib
 import os
 import shutil
 import site
 import sys
-from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
 
-from pytest_sciscore.running.files import TooLarge, digest, is_within, walk
-from pytest_sciscore.running.interpreter import (
-    Interpreter,
-    interpreter_of,
-    loader_variables,
-    packages_hash,
-)
-from pytest_sciscore.running.job import MIB, Job, RunnerError
-from pytest_sciscore.running.sandbox import seccomp
-from pytest_sciscore.running.sandbox.access import DEVICES, Access
+from pytest_sciscore.running.files import TooLarge, digest, walk
+from pytest_sciscore.running.interpreter import Interpreter, interpreter_of, loader_variables
+from pytest_sciscore.running.job import Job, RunnerError
+from pytest_sciscore.running.sandbox.access import PathPolicy, Sandbox
 from pytest_sciscore.running.sandbox.kernel import Kernel
-from pytest_sciscore.running.workspace import Slot
+from pytest_sciscore.running.workspace import Workspace
 
 _THREAD_VARIABLES = (
     "BLIS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "NUMEXPR_NUM_THREADS",
@@ -38,12 +30,11 @@ _FIXED = {
     "PYTHONUTF8": "1",
     "TZ": "UTC",
 }
-_SHM = "/dev/shm"
 _MOST_ALLOWED_FILES = 200_000
 _MODEL = ("model", "flags", "CPU part", "Features")
 
 
-def variables(job: Job) -> dict[str, str]:
+def job_variables(job: Job) -> dict[str, str]:
     """The job's environment, apart from the names of its own folders."""
     found = _FIXED | loader_variables() | dict.fromkeys(_THREAD_VARIABLES, str(job.limits.threads))
     found["PATH"] = f"{os.path.dirname(interpreter_of(job))}:/usr/local/bin:/usr/bin:/bin"
@@ -63,108 +54,66 @@ def folder_variables(home: Path, tmp: Path) -> dict[str, str]:
     }
 
 
-def command_of(job: Job, env: dict[str, str]) -> list[str]:
-    """The command with its program found. A relative path is left: it is the candidate's."""
-    program, *rest = (word.replace("{python}", interpreter_of(job)) for word in job.command)
+def arguments_of(job: Job) -> list[str]:
+    return [word.replace("{python}", interpreter_of(job)) for word in job.command[1:]]
+
+
+def _program_of(job: Job) -> str:
+    """Where the command's program is. A relative path is left: it is the candidate's."""
+    program = job.command[0].replace("{python}", interpreter_of(job))
     if "/" in program and not os.path.isabs(program):
-        return [program, *rest]
-    found = shutil.which(program, path=env["PATH"]) or shutil.which(program)
+        return program
+    found = shutil.which(program, path=job_variables(job)["PATH"]) or shutil.which(program)
     if found is None:
         raise RunnerError(
             f'the program "{program}" was not found on this machine. Install it, or, for a file '
             f'of the candidate\'s, write "./{os.path.basename(program)}" in the command.'
         )
-    return [os.path.abspath(found), *rest]
+    return os.path.abspath(found)
 
 
-class Setting:
-    """The interpreter, variables and paths of a job. `kernel` is None with isolation off."""
+class Environment:
+    """Shared by the jobs that differ only in their files. `kernel` is None with isolation off."""
 
     def __init__(
-        self,
-        job: Job,
-        program: str,
-        interpreter: Interpreter,
-        access: Access,
-        kernel: Kernel | None,
-        scratch: Path,
+        self, job: Job, python: Interpreter, policy: PathPolicy, kernel: Kernel | None, root: Path
     ) -> None:
-        self.kernel = kernel
-        self._own_shm = bool(kernel and kernel.private_shm)
-        self._job = job
-        self._program = program
-        self._interpreter = interpreter
-        self._access = access
-        self._scratch = scratch
-        self._variables = variables(job)
-        self._places, self._singles = access.packages(interpreter)
+        self.has_own_shm = bool(kernel and kernel.private_shm)
+        self.sandbox: Sandbox | None = None
+        self._python, self._kernel, self._variables = python, kernel, job_variables(job)
+        self.program = program = _program_of(job)
+        self._named = [program, *map(str, job.allow_paths)]
+        places, singles = policy.packages(python)
+        self._packages = places + singles
+        self._links = [_offer(singles, root)] if singles and kernel and kernel.landlock else []
+        if kernel:
+            libraries = filter(os.path.isabs, self._variables.get("LD_LIBRARY_PATH", "").split(":"))
+            reads = policy.rules(python, program, [*self._packages, *self._links, *libraries])
+            self.sandbox = Sandbox(kernel, policy, job, reads)
 
     @cached_property
     def hash(self) -> str | None:
         """Changes with anything here that could change a result. None if that cannot be told."""
         try:
-            named = [_dates(self._program), *map(_dates, self._job.allow_paths)]
+            named = list(map(_dates, self._named))
         except TooLarge:
             return None
-        packages = packages_hash(self._interpreter, [*self._places, *self._singles])
-        return digest(packages, named, self._variables, self.kernel, _processor())
+        packages = self._python.packages_hash(self._packages)
+        return digest(packages, named, self._variables, self._kernel, _processor())
 
-    def reaches(self, paths: Collection[str]) -> bool:
-        """Whether a run with this setting may read any of these."""
-        if not (paths and self.kernel):
-            return False
-        named = map(os.path.realpath, (*self._job.allow_writes, _SHM))
-        allowed = [*named, *(path for path, _ in self._reads)]
-        return any(is_within(path, root) for path in paths for root in allowed)
-
-    def env(self, slot: Slot) -> dict[str, str]:
-        env = folder_variables(slot.home, slot.tmpdir) | self._variables
+    def variables(self, workspace: Workspace) -> dict[str, str]:
+        env = folder_variables(workspace.home, workspace.tmpdir) | self._variables
         if self._links:
             env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *self._links]))
         return env
 
-    def shared_disks(self, slot: Slot) -> list[str]:
-        """The places where a run writes, and which other programs can fill."""
-        return [str(slot.root), *([] if self._own_shm else [_SHM])]
 
-    def writable(self, slot: Slot) -> list[str]:
-        own_shm = [_SHM] if self._own_shm else []
-        return [*map(str, slot.folders), *own_shm, *self._access.named(self._job.allow_writes)]
-
-    def sandbox(self, slot: Slot, memory_mib: int) -> dict[str, Any] | None:
-        """What the candidate's process must do to isolate itself."""
-        if self.kernel is None or self.kernel == Kernel():
-            return None
-        if self._access.exposes(_SHM):
-            raise RunnerError(
-                f"candidates need {_SHM}, so it cannot hold tasks, solutions or temporary folders. "
-                "Move them, or set TMPDIR to another folder."
-            )
-        writes = [(path, "write") for path in (*DEVICES, *self.writable(slot))]
-        return {
-            "landlock": self.kernel.landlock,
-            "rules": [*self._reads, *writes, (_SHM, "unlisted")],
-            "filter": seccomp.program(self.kernel).hex() if self.kernel.seccomp else "",
-            "broker": bool(self.kernel.broker),
-            "private_shm": memory_mib * MIB if self._own_shm else 0,
-        }
-
-    @cached_property
-    def _reads(self) -> list[tuple[str, str]]:
-        libraries = filter(os.path.isabs, self._variables.get("LD_LIBRARY_PATH", "").split(":"))
-        more = [*self._places, *self._singles, *self._links, *libraries]
-        named = [(path, "read") for path in self._access.named(self._job.allow_paths)]
-        return self._access.rules(self._interpreter, self._program, more) + named
-
-    @cached_property
-    def _links(self) -> list[str]:
-        """The folder that offers modules one by one, if one is needed."""
-        if not (self._singles and self.kernel and self.kernel.landlock):
-            return []
-        folder = mkdtemp(prefix="modules-", dir=self._scratch)
-        for name, path in {os.path.basename(p): p for p in reversed(self._singles)}.items():
-            os.symlink(path, f"{folder}/{name}")
-        return [folder]
+def _offer(modules: list[str], scratch: Path) -> str:
+    """A folder that offers these modules one by one."""
+    folder = mkdtemp(prefix="modules-", dir=scratch)
+    for name, path in {os.path.basename(p): p for p in reversed(modules)}.items():
+        os.symlink(path, f"{folder}/{name}")
+    return folder
 
 
 def _processor() -> list[str]:
@@ -175,16 +124,10 @@ def _processor() -> list[str]:
     return [os.uname().machine, *(line for line in first.splitlines() if line.startswith(_MODEL))]
 
 
-def _dates(path: str | Path) -> str:
+def _dates(path: str) -> str:
     """Allowed data may be far too large to read, so its sizes and dates stand for it."""
     if not os.path.isabs(path) or not os.path.exists(path):
         return ""
     found = list(walk(path, most=_MOST_ALLOWED_FILES, follow=True)) if os.path.isdir(path) else []
-    return digest(
-        str(path),
-        [
-            (name, status.st_size, status.st_mtime_ns)
-            for name, status in found or [(".", os.stat(path))]
-            if not isinstance(status, OSError)
-        ],
-    )
+    known = [(n, s) for n, s in found or [(".", os.stat(path))] if not isinstance(s, OSError)]
+    return digest(path, [(name, status.st_size, status.st_mtime_ns) for name, status in known])

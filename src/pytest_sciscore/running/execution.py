@@ -1,25 +1,25 @@
-"""Carry out one job: lay its files, run it, and say how it ended."""
+"""Carry out one job: lay its files, run it, and find out why it ended."""
 
 import os
 import signal
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pytest_sciscore.running import limits, warm
-from pytest_sciscore.running.environment import Setting
-from pytest_sciscore.running.files import TooLarge, readable, remove_tree
-from pytest_sciscore.running.job import MIB, Job, Outcome, RunnerError
+from pytest_sciscore.running.cause import Cause, Ending
+from pytest_sciscore.running.environment import Environment, arguments_of
+from pytest_sciscore.running.files import TooLarge, remove_tree
+from pytest_sciscore.running.job import MIB, Job, Limits, Outcome, RunnerError
 from pytest_sciscore.running.launchers import Launcher, Launchers
 from pytest_sciscore.running.meter import memory_kills
-from pytest_sciscore.running.monitor import CannotStart, Watch, last_error
+from pytest_sciscore.running.monitor import CannotStart, Monitor, last_error
 from pytest_sciscore.running.starting_files import StartingFiles
-from pytest_sciscore.running.workspace import Slot
+from pytest_sciscore.running.workspace import Workspace
 
 # Signals that a person, a scheduler or the kernel sends to end a process.
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_NO_SPACE = ("No space left on device", "Disk quota exceeded")
 
 
 def was_killed(outcome: Outcome) -> bool:
@@ -28,149 +28,118 @@ def was_killed(outcome: Outcome) -> bool:
     return not outcome.breach and (-code in _FROM_OUTSIDE or code - 128 in _FROM_OUTSIDE)
 
 
-class PreparedJob(NamedTuple):
-    """A job, with everything that was settled before it runs."""
+@dataclass
+class Execution:
+    """One job, and the runner's workspace and launchers, in which it is carried out."""
 
     job: Job
-    command: list[str]
-    layout: StartingFiles
-    setting: Setting
+    files: StartingFiles
+    environment: Environment
+    workspace: Workspace
+    launchers: Launchers
     folder: Path
     """Receives what the run wrote."""
     keep: Path | None
     """Receives a copy of the working directory."""
 
-
-class Executor:
-    """Holds what one runner keeps from run to run: its folders and its launchers."""
-
-    def __init__(self, scratch: Path, *, proc: bool) -> None:
-        self._slot = Slot(scratch)
-        self._launchers = Launchers()
-        self._proc = proc
-
-    def close(self) -> None:
-        self._launchers.close()
-        self._slot.remove()
-
-    def execute(self, plan: PreparedJob) -> Outcome:
-        # A run that kills itself will do so again. One that was killed gets a second chance.
-        for _ in range(2):
-            remove_tree(plan.folder)
-            plan.folder.mkdir()
+    def outcome(self) -> Outcome:
+        budget = self.job.limits
+        outcome = self._attempt(budget)
+        if was_killed(outcome):
+            # A run that kills itself will do so again. One that was killed gets a second chance.
             kills = memory_kills()
-            try:
-                outcome = self._attempt(plan)
-            finally:
-                self._slot.clear()
-            if not was_killed(outcome):
-                return outcome
-        if memory_kills() > kills:
-            raise RunnerError(
-                "the machine ran out of memory while the run was within its limit. "
-                "Grade again with fewer workers."
-            )
+            outcome = self._attempt(budget)
+            if was_killed(outcome) and memory_kills() > kills:
+                raise RunnerError(Cause(Ending.NO_MEMORY))
+        if (cause := outcome.cause) and (name := limits.suspected(budget, cause)):
+            # The limit was to blame only if the run goes another way without it.
+            lifted = 2 * budget.file_mib if name == "file_mib" else None
+            if self._attempt(replace(budget, **{name: lifted})).cause != cause:
+                _empty(self.folder)
+                return replace(outcome, cause=limits.breach(budget, name, cause.error))
         return outcome
 
-    def _attempt(self, plan: PreparedJob) -> Outcome:
-        job, command, layout, setting, folder, keep = plan
-        slot, env = self._slot, setting.env(self._slot)
-        preloaded = self._warm_launcher(job, command[0], env, layout)
-        watch = Watch(preloaded or self._launchers.plain(), slot, job.limits)
-        slot.prepare()
-        slot.copied = layout.copy_to(slot.work)
+    def _attempt(self, budget: Limits) -> Outcome:
+        workspace, sandbox = self.workspace, self.environment.sandbox
+        program = self.environment.program
+        env = self.environment.variables(workspace)
+        preloaded = self._warm_launcher(env)
+        monitor = Monitor(preloaded or self.launchers.plain(), workspace, budget)
         request = {
-            "command": command,
-            "cwd": str(slot.work),
+            "command": [program, *arguments_of(self.job)],
+            "cwd": str(workspace.work),
             "env": env,
-            "rlimits": limits.rlimits(job.limits),
-            "sandbox": setting.sandbox(slot, job.limits.memory_mib),
+            "rlimits": limits.rlimits(budget),
+            "sandbox": sandbox.orders(workspace.folders, budget.memory_mib) if sandbox else None,
             "warm": bool(preloaded),
         }
+        _empty(self.folder)
         try:
-            watch.run(request, setting.writable(slot) if setting.kernel else [], proc=self._proc)
-        except CannotStart as cause:
-            if os.path.isabs(command[0]) or layout.program_is_input:
-                raise RunnerError(f"{command[0]} cannot be started: {cause}") from None
-            failure = f"could not start {command[0]}: {cause}{_left_out(layout)}"
-            return Outcome(folder=folder, failure=failure)
-        if keep:
-            slot.keep(keep)
-        outcome = self._conclude(plan, watch)
-        if outcome.failure and not outcome.breach:
-            outcome = replace(outcome, failure=outcome.failure + _left_out(layout))
-        return replace(outcome, warm=bool(preloaded), kept=str(keep or ""))
+            workspace.prepare()
+            workspace.copied = self.files.copy_to(workspace.work)
+            monitor.run(request, sandbox.writable(workspace.folders) if sandbox else [])
+            if self.keep:
+                workspace.keep(self.keep)
+            outcome = self._conclude(monitor, budget)
+        except CannotStart as reason:
+            if os.path.isabs(program) or self.files.program_is_input:
+                raise RunnerError(f"{program} cannot be started: {reason}") from None
+            cause = Cause(
+                Ending.NO_START, error=f"{program}: {reason}", left_out=self.files.omissions
+            )
+            return Outcome(folder=self.folder, cause=cause)
+        finally:
+            workspace.clear()
+        return replace(outcome, warm=bool(preloaded), kept=str(self.keep or ""))
 
-    def _warm_launcher(
-        self, job: Job, python: str, env: dict[str, str], layout: StartingFiles
-    ) -> Launcher | None:
-        modules = warm.modules_to_preload(job, layout)
-        launcher = self._launchers.warm(python, env, modules, self._slot) if modules else None
-        return None if launcher is None or warm.shadows(layout, launcher.modules) else launcher
+    def _warm_launcher(self, env: dict[str, str]) -> Launcher | None:
+        if not (modules := warm.modules_to_preload(self.job, self.files)):
+            return None
+        launcher = self.launchers.warm(self.environment.program, env, modules, self.workspace)
+        return None if not launcher or warm.shadows(self.files, launcher.modules) else launcher
 
-    def _conclude(self, plan: PreparedJob, watch: Watch) -> Outcome:
-        job, folder, slot, code = plan.job, plan.folder, self._slot, watch.exit_code
-        names = {f"{slot.work}/": "", str(slot.work): ".", str(slot.home): "~"}
-        names |= {str(slot.tmp): "$TMPDIR", str(slot.tmpdir): "$TMPDIR", str(slot.root): ".."}
-        stdout, stderr = watch.stdout.text(names), watch.stderr.text(names)
-        error = last_error(stderr).removeprefix(f"{plan.command[0]}: ") if code else ""
-        breach = watch.breach
+    def _conclude(self, monitor: Monitor, budget: Limits) -> Outcome:
+        workspace, code, meter = self.workspace, monitor.exit_code, monitor.meter
+        stdout, stderr = (s.text(workspace.short_names) for s in (monitor.stdout, monitor.stderr))
+        cause = monitor.breach
         try:
-            written = {} if breach else slot.written(finished=True)
-            breach = breach or limits.of_files(job.limits, written)
-            breach = breach or limits.of_crash(job.limits, code, error)
-            if not breach:
-                _require_space(job, plan.setting.shared_disks(slot), stderr if code else "")
-                room = limits.disk_mib(job.limits) * MIB
-                slot.collect(written, job.outputs, folder, room)
+            written = {} if cause else workspace.written(finished=True)
+            cause = cause or limits.of_files(budget, written) or limits.of_exit(budget, code)
+            if not (cause or isinstance(written, TooLarge)):
+                # A failed run may have deleted files on its way out, so all that it wrote counts.
+                _require_space(workspace.root, meter.bytes_written if code else 0)
+                if code and not self.environment.has_own_shm:
+                    _require_space(Path("/dev/shm"), meter.memory)
+                room = budget.room_mib * MIB
+                workspace.collect(written, self.job.outputs, self.folder, room)
         except TooLarge as excess:
-            breach = limits.of_file_count(job.limits, excess)
-            remove_tree(folder)
-            folder.mkdir()
+            cause = limits.of_files(budget, excess)
+            _empty(self.folder)
+        if code and not cause:
+            error = last_error(stderr).removeprefix(f"{self.environment.program}: ")
+            ending = Ending.EXIT if code > 0 else Ending.SIGNAL
+            cause = Cause(ending, abs(code), error, left_out=self.files.omissions)
         return Outcome(
-            folder=folder,
-            failure=breach.failure if breach else _failure(code, error),
-            breach=breach.limit if breach else "",
-            exit_code=None if watch.breach else code,
-            seconds=round(watch.meter.seconds, 4),
-            cpu_seconds=round(watch.meter.cpu, 4),
-            memory_mib=round(watch.meter.memory / MIB, 1),
+            folder=self.folder,
+            cause=cause,
+            exit_code=None if monitor.breach else code,
+            seconds=round(meter.seconds, 4),
+            cpu_seconds=round(meter.cpu, 4),
+            memory_mib=round(meter.memory / MIB, 1),
             stdout=stdout,
             stderr=stderr,
         )
 
 
-def _require_space(job: Job, places: list[str], stderr: str) -> None:
+def _require_space(place: Path, needed: int) -> None:
     """A run within its limits that met a full disk has not had a fair chance."""
-    complained = any(message in stderr for message in _NO_SPACE)
-    # It may have deleted files on its way out, so a complaint is believed if it could be true.
-    needed = limits.disk_mib(job.limits) * MIB if complained else 64 * 1024
-    for place in filter(os.path.isdir, places if complained else places[:1]):
-        disk = os.statvfs(place)
-        no_inodes = disk.f_files and not disk.f_favail
-        if disk.f_blocks and (disk.f_bavail * disk.f_frsize < needed or no_inodes):
-            raise RunnerError(
-                f"the disk that holds {place} is full, or may have been during the run: it has "
-                f"{disk.f_bavail * disk.f_frsize // MIB:,} MiB free. "
-                "Free some space, set TMPDIR, or lower the run's disk_mib and file_mib."
-            )
+    disk = os.statvfs(place if place.is_dir() else place.parent)
+    free, no_inodes = disk.f_bavail * disk.f_frsize, disk.f_files and not disk.f_favail
+    if disk.f_blocks and (free < needed + 64 * 1024 or no_inodes):
+        detail = f"{place} is full, or was during the run: it has {free // MIB:,} MiB free"
+        raise RunnerError(Cause(Ending.FULL_DISK, detail=detail))
 
 
-def _failure(exit_code: int, error: str) -> str:
-    if not exit_code:
-        return ""
-    if exit_code > 0:
-        ending = f"exited with status {exit_code}"
-    elif -exit_code in list(signal.Signals):
-        ending = f"was killed by {signal.Signals(-exit_code).name}"
-    else:
-        ending = f"was killed by signal {-exit_code}"
-    return f"{ending}: {error}" if error else ending
-
-
-def _left_out(layout: StartingFiles) -> str:
-    reasons = [
-        f"{'the folder' if name == '.' else readable(name)} {why}"
-        for name, why in list(layout.left_out.items())[:3]
-    ]
-    return f" (not copied: {'; '.join(reasons)})" if reasons else ""
+def _empty(folder: Path) -> None:
+    remove_tree(folder)
+    folder.mkdir()

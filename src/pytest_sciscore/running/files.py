@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import functools
 import hashlib
 import os
 import stat
@@ -19,8 +20,6 @@ CLUTTER = frozenset(
 _LONGEST_PATH = 700
 _MOST_FILES = 100_000
 _HUGE_FILE = 2**32
-_MOST_REMEMBERED = 20_000
-_remembered: dict[tuple[int, ...], str] = {}
 
 
 class TooLarge(Exception):
@@ -151,18 +150,15 @@ def signature(status: os.stat_result) -> tuple[int, ...]:
 
 def file_hash(path: str, status: os.stat_result) -> str:
     """A regular file's hash. Inputs that every candidate shares are read only once."""
-    if found := _remembered.get(signature(status)):
-        return found
     # A second write within one tick of the file system's clock would go unnoticed.
-    tick = 0.03 if status.st_ctime_ns % 10**9 else 2.0
-    settled = time.time() - status.st_ctime > tick
+    settled = time.time() - status.st_ctime > (0.03 if status.st_ctime_ns % 10**9 else 2.0)
+    return (_hash if settled else _hash.__wrapped__)(path, signature(status))
+
+
+@functools.lru_cache(20_000)
+def _hash(path: str, _signature: tuple[int, ...]) -> str:
     with open(path, "rb", buffering=0) as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()
-    if settled:
-        if len(_remembered) >= _MOST_REMEMBERED:
-            _remembered.clear()
-        _remembered[signature(status)] = found
-    return found
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def content_hash(path: Path) -> str:
@@ -184,16 +180,13 @@ def content_hash(path: Path) -> str:
 
 
 def _describe(path: str, status: os.stat_result | OSError) -> str:
-    try:
+    with contextlib.suppress(OSError):
         if isinstance(status, OSError):
-            return "unreadable"
-        if stat.S_ISLNK(status.st_mode):
-            return f"link {os.readlink(path)}"
+            raise status
         if not stat.S_ISREG(status.st_mode):
-            return "special"
+            return f"link {os.readlink(path)}" if stat.S_ISLNK(status.st_mode) else "special"
         return f"size {status.st_size}" if status.st_size > _HUGE_FILE else file_hash(path, status)
-    except OSError:
-        return "unreadable"
+    return "unreadable"
 
 
 def readable(name: str) -> str:

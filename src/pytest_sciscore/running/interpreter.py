@@ -43,6 +43,19 @@ class Interpreter(msgspec.Struct, frozen=True):
     """Packages that are found by an import hook."""
     missing: list[str]
 
+    def packages_hash(self, places: Sequence[str]) -> str:
+        """Changes when a package in one of these places is installed, removed or edited."""
+        found = []
+        for place in places:
+            if place.endswith(("/site-packages", "/dist-packages")) and os.path.isdir(place):
+                found.append(_site_hash(place))
+            elif place in self.path and os.path.isdir(place):
+                if not is_within(place, self.library):
+                    found += [_source_hash(f"{place}/{name}") for name in sorted(os.listdir(place))]
+            else:
+                found.append(_source_hash(place))
+        return digest(self.version, [item for item in found if item])
+
 
 def describe(python: str, env: dict[str, str], modules: Sequence[str] = ()) -> Interpreter:
     """Ask an interpreter about itself, and about which of `modules` it lacks."""
@@ -58,24 +71,6 @@ def describe(python: str, env: dict[str, str], modules: Sequence[str] = ()) -> I
     except msgspec.DecodeError:
         said = answer.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise RunnerError(f"{python} does not work as Python 3.7 or later: {said}") from None
-
-
-def packages_hash(interpreter: Interpreter, places: Sequence[str]) -> str:
-    """Changes when a package in one of these places is installed, removed or edited in place."""
-    found = []
-    for place in places:
-        if _is_site(place):
-            found.append(_site_hash(place))
-        elif place in interpreter.path and os.path.isdir(place):
-            if not is_within(place, interpreter.library):
-                found += [_source_hash(f"{place}/{name}") for name in sorted(os.listdir(place))]
-        else:
-            found.append(_source_hash(place))
-    return digest(interpreter.version, [item for item in found if item])
-
-
-def _is_site(place: str) -> bool:
-    return os.path.basename(place) in ("site-packages", "dist-packages") and os.path.isdir(place)
 
 
 def _site_hash(folder: str) -> str:

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from pytest_sciscore.running.cause import Cause
+
 IsolationMode = Literal["auto", "required", "off"]
 MIB = 2**20
 _Count = Annotated[int, Meta(ge=1, le=2**31)]
@@ -25,6 +27,11 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     file_mib: _Count = 1024
     output_mib: _Count = 16
     disk_mib: _Count = 4096
+
+    @property
+    def room_mib(self) -> int:
+        """The disk limit in force."""
+        return max(self.disk_mib, self.file_mib)
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -59,10 +66,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
     folder: Path
     """What the run wrote: declared outputs, and other new or changed files up to a bound."""
-    failure: str = ""
-    """Empty after a clean exit. Else a phrase: `exited with status 1: KeyError: 'x'`."""
-    breach: str = ""
-    """The name of the limit that was breached. Then `folder` is empty."""
+    cause: Cause | None = None
+    """None after a clean exit."""
     exit_code: int | None = None
     seconds: float = 0.0
     """The time charged against the limit."""
@@ -79,3 +84,13 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """Taken from the cache of an earlier grading."""
     kept: str = ""
     """The working directory, where it was kept for debugging."""
+
+    @property
+    def failure(self) -> str:
+        """Empty after a clean exit. Else a phrase: `exited with status 1: KeyError: 'x'`."""
+        return str(self.cause or "")
+
+    @property
+    def breach(self) -> str:
+        """The name of the limit that was breached. Then `folder` is empty."""
+        return self.cause.limit.replace("threads", "processes") if self.cause else ""

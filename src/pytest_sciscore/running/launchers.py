@@ -13,7 +13,7 @@ from pytest_sciscore.running import child
 from pytest_sciscore.running.child.launcher import START, STOP
 from pytest_sciscore.running.interpreter import loader_variables
 from pytest_sciscore.running.job import RunnerError
-from pytest_sciscore.running.workspace import Slot
+from pytest_sciscore.running.workspace import Workspace
 
 _MOST_WARM = 4
 _PATIENCE = 300.0
@@ -26,11 +26,12 @@ class Launcher:
         self, python: list[str], env: dict[str, str], cwd: str, preload: tuple[str, ...] = ()
     ) -> None:
         self.control, theirs = socket.socketpair()
-        self._unread = b""
+        self.preloaded = preload
+        self._replies = self.control.makefile("rb")
         ours = [str(theirs.fileno()), str(os.getpid())]
         with theirs:
             # Its own session, so that it survives a signal to the grader's group and can clear up.
-            self._process = subprocess.Popen(
+            self.process = subprocess.Popen(
                 [*python, *child.arguments("launcher"), *ours, *preload],
                 env=env,
                 cwd=cwd,
@@ -40,31 +41,27 @@ class Launcher:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        self.pid = self._process.pid
+        self.pid = self.process.pid
         try:
             self._await_start()
             self.modules = frozenset(self.receive())
             """The top-level modules that it has imported, or tried to."""
         except BaseException:
-            self._process.kill()
+            self.process.kill()
             self.close()
             raise
 
     def _await_start(self) -> None:
         """Anything printed is a failure: a fresh run would have it in its own output."""
-        output = self._process.stdout
+        output = self.process.stdout
         assert output is not None
         with selectors.DefaultSelector() as selector:
-            selector.register(self.control, selectors.EVENT_READ)
-            selector.register(output, selectors.EVENT_READ)
+            for source in (self.control, output):
+                selector.register(source, selectors.EVENT_READ)
             ready = [key.fileobj for key, _ in selector.select(_PATIENCE)]
         if ready != [self.control]:
             said = os.read(output.fileno(), 2000).decode(errors="replace") if ready else ""
             raise RunnerError(f"the launcher did not start. {said}".strip())
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
 
     def start(self, descriptors: list[int]) -> None:
         socket.send_fds(self.control, [START], descriptors)
@@ -73,65 +70,56 @@ class Launcher:
         self.control.sendall(STOP)
 
     def receive(self) -> Any:
-        while b"\n" not in self._unread:
-            data = b""
-            with contextlib.suppress(ConnectionError):
-                data = self.control.recv(65536)
-            if not data:
-                raise RunnerError("the process that supervised the run was killed")
-            self._unread += data
-        line, _, self._unread = self._unread.partition(b"\n")
-        return json.loads(line)
+        with contextlib.suppress(ConnectionError):
+            if (line := self._replies.readline()).endswith(b"\n"):
+                return json.loads(line)
+        raise RunnerError("the process that supervised the run was killed")
 
     def close(self) -> bool:
         """End it, with any run that it has. Returns False if it had been killed."""
         with contextlib.suppress(OSError):
             self.control.shutdown(socket.SHUT_RDWR)
-        self.control.close()
-        with self._process:
-            return self._process.wait() == 0
+        with self._replies, self.control, self.process:
+            return self.process.wait() == 0
 
 
 class Launchers:
     """One plain launcher, and the warm ones that were used last."""
 
     def __init__(self) -> None:
-        self._plain: Launcher | None = None
-        self._warm: dict[object, Launcher] = {}
+        self._idle: dict[object, Launcher] = {}
         self._failed: set[object] = set()
 
     def plain(self) -> Launcher:
-        if self._plain and not self._plain.alive:
-            self._plain.close()
-            self._plain = None
-        if self._plain is None:
-            self._plain = Launcher([sys.executable, "-I", "-S"], loader_variables(), "/")
-        return self._plain
+        python = [sys.executable, "-I", "-S"]
+        launcher = self._take(None) or Launcher(python, loader_variables(), "/")
+        return self._idle.setdefault(None, launcher)
 
     def warm(
-        self, python: str, env: dict[str, str], preload: tuple[str, ...], slot: Slot
+        self, python: str, env: dict[str, str], preload: tuple[str, ...], workspace: Workspace
     ) -> Launcher | None:
         """A launcher with these modules loaded, or None if they do not load cleanly."""
         key = (python, tuple(env.items()), preload)
-        launcher = self._warm.pop(key, None)
-        if launcher and not launcher.alive:
-            launcher.close()
-            launcher = None
-        if launcher is None and key not in self._failed:
-            if len(self._warm) >= _MOST_WARM:
-                self._warm.pop(next(iter(self._warm))).close()
+        if launcher := self._take(key):
+            return self._idle.setdefault(key, launcher)
+        if key not in self._failed:
+            if len(warm := list(filter(None, self._idle))) >= _MOST_WARM:
+                self._idle.pop(warm[0]).close()
             # It is not isolated, so the folders that it can see must hold nothing of a candidate's.
-            slot.prepare()
-            try:
-                launcher = Launcher([python], env, str(slot.work), preload)
-            except RunnerError:
-                self._failed.add(key)
-        if launcher:
-            self._warm[key] = launcher
-        return launcher
+            workspace.prepare()
+            with contextlib.suppress(RunnerError):
+                launcher = Launcher([python], env, str(workspace.work), preload)
+                return self._idle.setdefault(key, launcher)
+            self._failed.add(key)
+        return None
 
     def close(self) -> None:
-        for launcher in filter(None, [self._plain, *self._warm.values()]):
+        while self._idle:
+            self._idle.popitem()[1].close()
+
+    def _take(self, key: object) -> Launcher | None:
+        launcher = self._idle.pop(key, None)
+        if launcher and launcher.process.poll() is not None:
             launcher.close()
-        self._plain = None
-        self._warm.clear()
+            return None
+        return launcher

@@ -1,28 +1,26 @@
-"""Tell whether a run has breached a limit, and put that in words."""
+"""Tell whether a run has breached a limit."""
 
 import re
 import signal
 import stat
 import sys
-from typing import NamedTuple
 
-from pytest_sciscore.running.files import readable
+from pytest_sciscore.running.cause import Cause, Ending
+from pytest_sciscore.running.files import TooLarge, readable
 from pytest_sciscore.running.job import MIB, Limits
 from pytest_sciscore.running.meter import Meter
 from pytest_sciscore.running.workspace import Written
 
 # Each takes one of the machine's process ids.
 _MOST_THREADS = 4096
-_OUT_OF_ADDRESSES = re.compile(
-    r"MemoryError|bad_alloc|Cannot allocate memory|[Mm]emory allocation.*failed"
-    r"|failed to map segment|can't start new thread|Thread creation failed|[Oo]ut of memory"
-)
-
-
-class Breach(NamedTuple):
-    limit: str
-    """The name of a field of Limits."""
-    failure: str
+# The kernel enforces these two limits by failing a call, of which only the run's output tells.
+_COMPLAINTS = {
+    "file_mib": re.compile("File too large"),
+    "address_space_mib": re.compile(
+        r"MemoryError|bad_alloc|Cannot allocate memory|[Mm]emory allocation.*failed"
+        r"|failed to map segment|can't start new thread|Thread creation failed|[Oo]ut of memory"
+    ),
+}
 
 
 def rlimits(limits: Limits) -> dict[str, int]:
@@ -34,59 +32,51 @@ def rlimits(limits: Limits) -> dict[str, int]:
     return found
 
 
-def disk_mib(limits: Limits) -> int:
-    return max(limits.disk_mib, limits.file_mib)
+def breach(limits: Limits, name: str, detail: str, allowed: float = 0) -> Cause:
+    allowed = allowed or (limits.room_mib if name == "disk_mib" else getattr(limits, name))
+    return Cause(Ending.BREACH, limit=name, allowed=allowed, detail=detail)
 
 
-def of_processes(limits: Limits, meter: Meter, printed: int) -> Breach | None:
+def of_processes(limits: Limits, meter: Meter, printed: int) -> Cause | None:
     living = sum(bool(process.threads) for process in meter.tree)
     threads = sum(len(process.threads) or 1 for process in meter.tree)
     if living > limits.processes:
-        what = f"the limit of {limits.processes:,} processes: it had {living:,} at once"
-        return Breach("processes", f"exceeded {what}")
+        return breach(limits, "processes", f"it had {living:,} at once")
     if threads > (most := max(_MOST_THREADS, limits.processes)):
-        return Breach("processes", f"exceeded the limit of {most:,} threads: it had {threads:,}")
+        return breach(limits, "threads", f"it had {threads:,}", most)
     if meter.memory > limits.memory_mib * MIB:
-        return _of_size("memory_mib", "memory", limits.memory_mib, "it used", meter.memory)
+        return breach(limits, "memory_mib", f"it used {_mib(meter.memory)}")
     if printed > limits.output_mib * MIB:
-        return _of_size("output_mib", "output", limits.output_mib, "it printed", printed)
+        return breach(limits, "output_mib", f"it printed {_mib(printed)}")
     if meter.seconds > limits.seconds:
-        what = f"the time limit of {limits.seconds:g} s: it had used {meter.seconds + 0.005:.2f} s"
-        return Breach("seconds", f"exceeded {what}")
+        return breach(limits, "seconds", f"it had used {meter.seconds + 0.005:.2f} s")
     return None
 
 
-def of_files(limits: Limits, written: Written) -> Breach | None:
+def of_files(limits: Limits, written: Written | TooLarge) -> Cause | None:
+    if isinstance(written, TooLarge):
+        return breach(limits, "disk_mib", f"it wrote {written}")
     sizes = {name: item.st_size for name, item in written.items() if stat.S_ISREG(item.st_mode)}
     for name, size in sizes.items():
         if size > limits.file_mib * MIB:
             which = name.removeprefix("work/") if name.startswith("work/") else "a temporary file"
-            return _of_file_size(limits, f"{readable(which)} reached that size")
-    if sum(sizes.values()) > disk_mib(limits) * MIB:
-        return _of_size("disk_mib", "disk", disk_mib(limits), "it wrote", sum(sizes.values()))
+            return breach(limits, "file_mib", f"{readable(which)} reached that size")
+    if sum(sizes.values()) > limits.room_mib * MIB:
+        return breach(limits, "disk_mib", f"it wrote {_mib(sum(sizes.values()))}")
     return None
 
 
-def of_file_count(limits: Limits, excess: Exception) -> Breach:
-    return Breach(
-        "disk_mib", f"exceeded the disk limit of {disk_mib(limits):,} MiB: it wrote {excess}"
-    )
-
-
-def of_crash(limits: Limits, exit_code: int, error: str) -> Breach | None:
-    """The kernel enforces two limits by making a call fail, which the run then dies of."""
-    if exit_code in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ) or "File too large" in error:
-        return _of_file_size(limits, "it tried to write a larger file")
-    if limits.address_space_mib and _OUT_OF_ADDRESSES.search(error):
-        what = f"the address space limit of {limits.address_space_mib:,} MiB"
-        return Breach("address_space_mib", f"exceeded {what}: {error}")
+def of_exit(limits: Limits, exit_code: int) -> Cause | None:
+    if exit_code in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
+        return breach(limits, "file_mib", "it tried to write a larger file")
     return None
 
 
-def _of_file_size(limits: Limits, how: str) -> Breach:
-    return Breach("file_mib", f"exceeded the file size limit of {limits.file_mib:,} MiB: {how}")
+def suspected(limits: Limits, cause: Cause) -> str:
+    """The limit that a failed run's last words point to. They are a hint, and no evidence."""
+    named = (name for name, words in _COMPLAINTS.items() if words.search(cause.error))
+    return next((name for name in named if getattr(limits, name)), "")
 
 
-def _of_size(limit: str, noun: str, allowed_mib: int, verb: str, used: int) -> Breach:
-    amount = f"{used / MIB + 0.05:,.1f} MiB"
-    return Breach(limit, f"exceeded the {noun} limit of {allowed_mib:,} MiB: {verb} {amount}")
+def _mib(size: int) -> str:
+    return f"{size / MIB + 0.05:,.1f} MiB"

@@ -42,24 +42,30 @@ class Process(NamedTuple):
 class Meter:
     """Running totals for the process tree under one launcher."""
 
-    def __init__(self, launcher: int, first: int, limits: Limits, *, proc: bool, warm: bool):
+    def __init__(self, launcher: int, limits: Limits, *, proc: bool, warm: bool):
         self.tree: list[Process] = []
         self.cpu = 0.0
         self.memory = 0
         """The most that has been seen, in bytes."""
-        self._launcher, self._first, self._limits = launcher, first, limits
-        self._proc, self._warm = proc, warm
-        self._looked = self._started = time.monotonic()
+        self.bytes_written = -_counter(f"/proc/{launcher}/io", b"wchar:")
+        """To files, pipes and devices. Known once the run has finished."""
+        self.first, self.proc = 0, proc
+        self._launcher, self._limits, self._warm = launcher, limits, warm
+        self._looked = self._started = self._seen_cpu = 0.0
         self._asleep = self._on_disk = self._earlier_phases = self._phase_start = 0.0
         self._process_cpu: dict[int, float] = {}
         self._thread_cpu: dict[int, float] = {}
         self._phase_threads: dict[int, float] = {}
-        self._seen_cpu = 0.0
         self._last_divided = self._most_mapped = 0
+
+    def begin(self, first: int) -> None:
+        """The run's first process has started."""
+        self.first = first
+        self._looked = self._started = time.monotonic()
 
     @property
     def seconds(self) -> float:
-        if not self._proc:
+        if not self.proc:
             return self._looked - self._started
         # A slow disk is the machine's fault, but a run must not be able to wait on it for ever.
         disk = max(0.0, self._on_disk - self._limits.seconds)
@@ -80,13 +86,14 @@ class Meter:
         `peak` is the most that one process had resident. It includes mapped files, which are free.
         """
         unmapped = peak - self._most_mapped - _UNSEEN_MAPPINGS
-        if self._proc and unmapped > self._limits.memory_mib * MIB:
+        if self.proc and unmapped > self._limits.memory_mib * MIB:
             self.memory = max(self.memory, unmapped)
         self.cpu = max(self.cpu, cpu)
+        self.bytes_written += _counter(f"/proc/{self._launcher}/io", b"wchar:")
         self._looked = time.monotonic()
 
     def _snapshot(self) -> list[Process]:
-        return (from_proc if self._proc else from_psutil)(self._launcher)
+        return (from_proc if self.proc else from_psutil)(self._launcher)
 
     def _phase(self) -> float:
         spread = (self.cpu - self._phase_start) / self._limits.threads
@@ -109,7 +116,7 @@ class Meter:
 
     def _count_waiting(self, gap: float, awaits_grader: Callable[[], bool]) -> None:
         states = "".join(process.states for process in self.tree)
-        if "R" in states or not any(p.pid == self._first and p.threads for p in self.tree):
+        if "R" in states or not any(p.pid == self.first and p.threads for p in self.tree):
             return
         # Threads are read one by one, so two that hand work back and forth can both look asleep.
         if len(states) > 1 and any("R" in process.states for process in self._snapshot()):
@@ -197,16 +204,19 @@ def proportional_memory(pid: int) -> int | None:
 
 def memory_kills() -> int:
     """How many processes the kernel has ended for want of memory."""
-    with contextlib.suppress(OSError, IndexError):
-        return int(_read("/proc/vmstat").partition(b"\noom_kill ")[2].split()[0])
+    return _counter("/proc/vmstat", b"\noom_kill ")
+
+
+def _counter(path: str, label: bytes) -> int:
+    with contextlib.suppress(OSError):
+        return _bytes(_read(path), label) // 1024
     return 0
 
 
 def _threads(pid: int, process: list[bytes]) -> Iterator[tuple[int, list[bytes]]]:
     for tid in [str(pid)] if process[17] == b"1" else os.listdir(f"/proc/{pid}/task"):
         with contextlib.suppress(OSError, IndexError):
-            fields = _stat(f"/proc/{pid}/task/{tid}/stat")
-            if fields[0] not in b"ZX":
+            if (fields := _stat(f"/proc/{pid}/task/{tid}/stat"))[0] not in b"ZX":
                 yield int(tid), fields
 
 

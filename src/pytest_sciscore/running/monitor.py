@@ -14,12 +14,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_sciscore.running import limits
-from pytest_sciscore.running.files import TooLarge
+from pytest_sciscore.running.cause import Cause, Ending
 from pytest_sciscore.running.job import MIB, Limits, RunnerError
 from pytest_sciscore.running.launchers import Launcher
 from pytest_sciscore.running.meter import Meter
 from pytest_sciscore.running.sandbox.broker import Broker
-from pytest_sciscore.running.workspace import Slot
+from pytest_sciscore.running.sandbox.kernel import detect
+from pytest_sciscore.running.workspace import Workspace
 
 _FIRST_LOOK, _USUAL_GAP, _DISK_GAP = 0.01, 0.05, 0.25
 # Looking may take this share of one core.
@@ -56,42 +57,42 @@ class Capture:
         return f"{text[:_HEAD]}\n[...]\n{text[-_TAIL:]}"
 
 
-class Watch:
+class Monitor:
     """One run, from its fork until the last of its processes is gone."""
 
-    def __init__(self, launcher: Launcher, slot: Slot, budget: Limits) -> None:
+    def __init__(self, launcher: Launcher, workspace: Workspace, budget: Limits) -> None:
         self.stdout, self.stderr = Capture(), Capture()
-        self.breach: limits.Breach | None = None
+        self.breach: Cause | None = None
         self.exit_code = 0
-        self.meter: Meter
-        self._launcher, self._slot, self._budget = launcher, slot, budget
+        self.meter = Meter(
+            launcher.pid, budget, proc=bool(detect().proc), warm=bool(launcher.preloaded)
+        )
+        self._launcher, self._workspace, self._budget = launcher, workspace, budget
         self._streams: dict[int, Capture] = {}
         self._broker: Broker | None = None
-        self._first = 0
 
-    def run(self, request: dict[str, Any], writable: list[str], *, proc: bool) -> None:
+    def run(self, request: dict[str, Any], writable: list[str]) -> None:
         with contextlib.ExitStack() as stack:
             try:
                 problem = self._start(request, writable, stack)
-                self.meter = Meter(
-                    self._launcher.pid, self._first, self._budget, proc=proc, warm=request["warm"]
-                )
                 self._follow()
                 self.exit_code, cpu, peak_kib = self._launcher.receive()
             except BaseException:
-                self._abandon()
+                # Closing the launcher ends the run. If the launcher was killed, that falls to us.
+                if not self._launcher.close():
+                    self._kill_known()
                 raise
-            if not proc:
+            if not self.meter.proc:
                 self._kill_known()
             for descriptor in list(self._streams):
                 self._read(descriptor)
         self.meter.finish(cpu, peak_kib * 1024)
         self.breach = self.breach or self._over_budget()
-        stage, _, cause = problem.partition("\n")
+        stage, _, reason = problem.partition("\n")
         if stage == "exec":
-            raise CannotStart(cause)
-        if stage or not self._first:
-            raise RunnerError(f"the run could not be set up: {cause or 'its process was killed'}")
+            raise CannotStart(reason)
+        if stage or not self.meter.first:
+            raise RunnerError(f"the run could not be set up: {reason or 'its process was killed'}")
 
     def _start(
         self, request: dict[str, Any], writable: list[str], stack: contextlib.ExitStack
@@ -110,8 +111,8 @@ class Watch:
                     stack.callback(os.close, listener)
                     self._broker = Broker(listener, self._launcher.pid, writable)
         pid, _, problem = said.decode(errors="replace").partition("\n")
-        self._first = int(pid) if pid.isdigit() else 0
-        return problem.strip() if self._first else f"{pid}\n{problem}"
+        self.meter.begin(int(pid) if pid.isdigit() else 0)
+        return problem.strip() if self.meter.first else f"{pid}\n{problem}"
 
     def _pipe(
         self, capture: Capture, ours: contextlib.ExitStack, sent: contextlib.ExitStack
@@ -130,7 +131,8 @@ class Watch:
     def _follow(self) -> None:
         """Serve the run until the launcher has news, or until it must be stopped."""
         poll, control = select.poll(), self._launcher.control.fileno()
-        for descriptor in (control, *self._streams, *filter(None, [self._listener()])):
+        listeners = [self._broker.listener] if self._broker else []
+        for descriptor in (control, *self._streams, *listeners):
             poll.register(descriptor, select.POLLIN)
         started = time.monotonic()
         next_look, next_disk = started + _FIRST_LOOK, started + _DISK_GAP
@@ -138,7 +140,9 @@ class Watch:
             for descriptor, events in poll.poll(max(0, next_look - time.monotonic()) * 1000):
                 if descriptor == control:
                     return
-                if not events & select.POLLIN or not self._serve(descriptor):
+                if events & select.POLLIN and self._broker and descriptor in listeners:
+                    self._broker.serve()
+                elif not (events & select.POLLIN and self._read(descriptor)):
                     poll.unregister(descriptor)
             if (now := time.monotonic()) >= next_look:
                 effort = time.thread_time()
@@ -148,18 +152,9 @@ class Watch:
             self.breach = self._over_budget()
             if now >= next_disk and not self.breach:
                 effort = time.thread_time()
-                self.breach = self._over_disk()
+                self.breach = limits.of_files(self._budget, self._workspace.written(finished=False))
                 next_disk = now + max(_DISK_GAP, (time.thread_time() - effort) / _EFFORT)
         self._launcher.stop()
-
-    def _listener(self) -> int | None:
-        return self._broker.listener if self._broker else None
-
-    def _serve(self, descriptor: int) -> bool:
-        if self._broker and descriptor == self._broker.listener:
-            self._broker.serve()
-            return True
-        return self._read(descriptor)
 
     def _read(self, descriptor: int) -> bool:
         """Empty a pipe. Returns whether more may come."""
@@ -175,28 +170,14 @@ class Watch:
             self._broker.retry()
         self.meter.look(lambda: bool(poll.poll(0)))
         if elapsed > 300 + 100 * self._budget.seconds and not self._over_budget():
-            raise RunnerError(
-                f"the machine is too busy: in {elapsed:.0f} s the run could use only "
-                f"{self.meter.seconds:.1f} s. Grade again with fewer workers."
-            )
+            used = f"in {elapsed:.0f} s the run could use only {self.meter.seconds:.1f} s"
+            raise RunnerError(Cause(Ending.OVERLOAD, detail=used))
 
-    def _over_budget(self) -> limits.Breach | None:
+    def _over_budget(self) -> Cause | None:
         return limits.of_processes(self._budget, self.meter, self.stdout.size + self.stderr.size)
 
-    def _over_disk(self) -> limits.Breach | None:
-        try:
-            return limits.of_files(self._budget, self._slot.written(finished=False))
-        except TooLarge as excess:
-            return limits.of_file_count(self._budget, excess)
-
-    def _abandon(self) -> None:
-        """Closing the launcher ends the run. If the launcher was killed, that falls to us."""
-        if not self._launcher.close():
-            self._kill_known()
-
     def _kill_known(self) -> None:
-        known = [process.pid for process in self.meter.tree] if hasattr(self, "meter") else []
-        for pid in filter(None, [self._first, *known]):
+        for pid in filter(None, [self.meter.first, *(p.pid for p in self.meter.tree)]):
             for target in (-pid, pid):
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.kill(target, signal.SIGKILL)

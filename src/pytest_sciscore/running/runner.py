@@ -1,6 +1,5 @@
 """Run each job once: from this grading's record, else from the cache, else for real."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -8,21 +7,27 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_sciscore.running import environment
-from pytest_sciscore.running.cache import Cache, as_record
-from pytest_sciscore.running.environment import Setting
-from pytest_sciscore.running.execution import Executor, PreparedJob, was_killed
+from pytest_sciscore.running.cache import Cache, as_record, from_record
+from pytest_sciscore.running.cause import Cause, Ending
+from pytest_sciscore.running.environment import (
+    Environment,
+    folder_variables,
+    job_variables,
+)
+from pytest_sciscore.running.execution import Execution, was_killed
 from pytest_sciscore.running.files import digest
-from pytest_sciscore.running.interpreter import Interpreter, describe
+from pytest_sciscore.running.interpreter import Interpreter, describe, interpreter_of
 from pytest_sciscore.running.job import IsolationMode, Job, Outcome, RunnerError
+from pytest_sciscore.running.launchers import Launchers
 from pytest_sciscore.running.sandbox import kernel
-from pytest_sciscore.running.sandbox.access import Access
+from pytest_sciscore.running.sandbox.access import PathPolicy
 from pytest_sciscore.running.scratch import Scratch
 from pytest_sciscore.running.starting_files import StartingFiles
+from pytest_sciscore.running.workspace import Workspace
 
 _OFF = ("off", "nothing is stopped")
 # Raise this when a change here could change what a run produces.
-_FORMAT = 2
+_FORMAT = 3
 _COMMAND_NOT_FOUND = 127
 
 
@@ -57,10 +62,11 @@ class Runner:
         # A cached run has no working directory to keep.
         self._reuse = not fresh and not keep_dir
         own = [scratch, cache_dir, keep_dir, Path(os.path.expanduser("~"))]
-        self._access = Access([*protected, *filter(None, own)])
+        self._policy = PathPolicy([*protected, *filter(None, own)])
         self._interpreters: dict[object, Interpreter] = {}
-        self._settings: dict[object, Setting] = {}
-        self._executor: Executor | None = None
+        self._environments: dict[object, Environment] = {}
+        self._launchers = Launchers()
+        self._workspace: Workspace | None = None
 
     def run(self, job: Job, holder: Scratch | None = None) -> Outcome:
         """Raises RunnerError for anything that is not the job's own doing.
@@ -68,87 +74,72 @@ class Runner:
         The outcome's files last until `holder` is closed, or else as long as the runner.
         """
         try:
-            return self._run_once(job, holder or self._holder)
+            files = StartingFiles(job)
+            key = digest(_FORMAT, replace(job, code=(), inputs=()), files.hash(), self._level)[:40]
+            folder, record = (holder or self._holder).once(
+                f"run-{key}", lambda folder: as_record(self._obtain(job, files, key, folder))
+            )
         except OSError as error:
             raise RunnerError(f"the run could not be made: {error}") from error
+        outcome = from_record(record, folder)
+        return replace(outcome, isolation=self._level, isolation_note=self._note)
 
     def protect(self, paths: Iterable[Path]) -> None:
         """Hide more paths from the runs to come."""
-        added = self._access.protect(paths)
-        self._settings = {k: s for k, s in self._settings.items() if not s.reaches(added)}
+        added = self._policy.protect(paths)
+        for key, environment in list(self._environments.items()):
+            if added and environment.sandbox and environment.sandbox.reaches(added):
+                del self._environments[key]
 
     def missing_modules(self, job: Job, names: Sequence[str]) -> list[str]:
         """Those of `names` that the job's interpreter would not find."""
         return self._interpreter(job, names).missing if names else []
 
     def close(self) -> None:
-        if self._executor:
-            self._executor.close()
-            self._executor = None
+        self._launchers.close()
+        if self._workspace:
+            self._workspace.remove()
+            self._workspace = None
 
-    def _run_once(self, job: Job, holder: Scratch) -> Outcome:
-        layout = StartingFiles(job)
-        definition = replace(job, code=(), inputs=())
-        key = digest(_FORMAT, definition, layout.hash(), self._level)[:40]
-
-        def obtain(folder: Path) -> bytes:
-            return json.dumps(as_record(self._obtain(job, layout, key, folder))).encode()
-
-        folder, record = holder.once(f"run-{key}", obtain)
-        return Outcome(folder=folder, **json.loads(record))
-
-    def _obtain(self, job: Job, layout: StartingFiles, key: str, folder: Path) -> Outcome:
-        if layout.refusal:
+    def _obtain(self, job: Job, files: StartingFiles, key: str, folder: Path) -> Outcome:
+        if files.refusal:
             folder.mkdir()
-            return self._labelled(Outcome(folder=folder, failure=layout.refusal))
-        command = environment.command_of(job, environment.variables(job))
-        setting = self._setting(job, command[0])
-        cache = self._cache if self._cache and setting.hash else None
-        cache_key = digest(key, setting.hash)[:40] if cache else ""
+            return Outcome(folder=folder, cause=Cause(Ending.TOO_LARGE, detail=files.refusal))
+        environment = self._environment(job)
+        cache = self._cache if self._cache and environment.hash else None
+        cache_key = digest(key, environment.hash)[:40] if cache else ""
         if cache and self._reuse and (found := cache.load(cache_key, folder)):
             return found
-        self._executor = self._executor or Executor(self._scratch, proc=bool(self._kernel.proc))
-        keep = self._keep_dir / _kept_name(job, key) if self._keep_dir else None
-        plan = PreparedJob(job, command, layout, setting, folder, keep)
-        outcome = self._labelled(self._executor.execute(plan))
-        if cache and _is_repeatable(outcome) and not layout.stale:
+        workspace = self._workspace = self._workspace or Workspace(self._scratch)
+        name = re.sub(r"[^\w.-]", "_", job.code[-1].name[:60] if job.code else "run")
+        keep = self._keep_dir / f"{name}-{key[:8]}" if self._keep_dir else None
+        execution = Execution(job, files, environment, workspace, self._launchers, folder, keep)
+        outcome = execution.outcome()
+        if cache and _is_repeatable(outcome) and not files.stale:
             cache.store(cache_key, outcome)
         return outcome
 
-    def _labelled(self, outcome: Outcome) -> Outcome:
-        return replace(outcome, isolation=self._level, isolation_note=self._note)
-
-    def _setting(self, job: Job, program: str) -> Setting:
-        variables = tuple(environment.variables(job).items())
-        key = (job.python, program, variables, job.allow_paths, job.allow_writes)
-        if key not in self._settings:
+    def _environment(self, job: Job) -> Environment:
+        allowed = (job.allow_paths, job.allow_writes)
+        key = (job.python, job.command[0], allowed, *job_variables(job).items())
+        if key not in self._environments:
             enforced = None if self._level == "off" else self._kernel
-            self._settings[key] = Setting(
-                job, program, self._interpreter(job), self._access, enforced, self._scratch
+            self._environments[key] = Environment(
+                job, self._interpreter(job), self._policy, enforced, self._scratch
             )
-        return self._settings[key]
+        return self._environments[key]
 
     def _interpreter(self, job: Job, modules: Sequence[str] = ()) -> Interpreter:
-        python, env = environment.interpreter_of(job), self._probe_env(job)
-        key = (python, *(item for item in env.items() if item[0].startswith("PYTHON")))
-        if modules or key not in self._interpreters:
-            self._interpreters[key] = describe(python, env, modules)
-        return self._interpreters[key]
-
-    def _probe_env(self, job: Job) -> dict[str, str]:
-        own = environment.folder_variables(self._scratch / "home", self._scratch)
-        env = own | environment.variables(job)
+        env = folder_variables(self._scratch / "home", self._scratch) | job_variables(job)
         # Relative entries mean the working directory, which does not exist yet.
         env["PYTHONPATH"] = ":".join(filter(os.path.isabs, env.get("PYTHONPATH", "").split(":")))
-        return env
+        key = (interpreter_of(job), *(item for item in env.items() if item[0].startswith("PYTHON")))
+        if modules or key not in self._interpreters:
+            self._interpreters[key] = describe(interpreter_of(job), env, modules)
+        return self._interpreters[key]
 
 
 def _is_repeatable(outcome: Outcome) -> bool:
     # The key does not cover the system's programs, and a missing one may soon be installed.
     lacked_a_program = outcome.exit_code in (None, _COMMAND_NOT_FOUND)
     return not (outcome.breach or was_killed(outcome) or lacked_a_program)
-
-
-def _kept_name(job: Job, key: str) -> str:
-    name = job.code[-1].name if job.code else "run"
-    return re.sub(r"[^\w.-]", "_", f"{name[:60]}-{key[:8]}")

@@ -1,6 +1,6 @@
 """What a working directory holds at the start of a run.
 
-The layout is settled in memory first. So a run is keyed on exactly what it would see, and no file
+The files are settled in memory first. So a run is keyed on exactly what it would see, and no file
 is ever written through a candidate's link.
 """
 
@@ -11,16 +11,7 @@ import stat
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pytest_sciscore.running.files import (
-    TooLarge,
-    digest,
-    file_hash,
-    is_output,
-    link_target,
-    relative_link,
-    signature,
-    walk,
-)
+from pytest_sciscore.running import files
 from pytest_sciscore.running.job import MIB, Job, RunnerError
 
 _MOST_CODE_FILES, _MOST_INPUT_FILES = 20_000, 1_000_000
@@ -45,7 +36,7 @@ class StartingFiles:
         """Why each of the candidate's odd files is not copied."""
         self.refusal = ""
         """Why the candidate cannot be run at all."""
-        self.size = 0
+        self._size = 0
         self.stale = False
         """A file changed between its hashing and its copying."""
         self.program_is_input = False
@@ -53,8 +44,8 @@ class StartingFiles:
         try:
             for folder in job.code:
                 self._add_code(folder, job.outputs, job.limits.disk_mib)
-        except TooLarge as excess:
-            self.refusal = f"was not started: the candidate's folder holds {excess}"
+        except files.TooLarge as excess:
+            self.refusal = f"the candidate's folder holds {excess}"
             self.entries.clear()
             return
         program = os.path.normpath(job.command[0])
@@ -66,9 +57,15 @@ class StartingFiles:
             # Archives and upload forms lose the executable bit.
             self.entries[program] = self.entries[program]._replace(kind="program")
 
+    @property
+    def omissions(self) -> tuple[str, ...]:
+        """The first few files that were left out, each with the reason."""
+        first = list(self.left_out.items())[:3]
+        return tuple(f"{'the folder' if n == '.' else files.readable(n)} {why}" for n, why in first)
+
     def hash(self) -> str:
         contents = sorted((name, *entry[:2]) for name, entry in self.entries.items())
-        return digest(contents, self.left_out, self.refusal)
+        return files.digest(contents, self.left_out, self.refusal)
 
     def copy_to(self, work: Path) -> dict[str, tuple[int, int]]:
         """Make the files. Returns the inode and size of each."""
@@ -85,7 +82,7 @@ class StartingFiles:
             else:
                 shutil.copyfile(entry.source, target)
                 os.chmod(target, 0o755 if entry.kind == "program" else 0o644)
-                self.stale |= signature(os.stat(entry.source)) != entry.signature
+                self.stale |= files.signature(os.stat(entry.source)) != entry.signature
             os.utime(target, ns=(COPY_TIME_NS, COPY_TIME_NS), follow_symlinks=False)
             status = os.lstat(target)
             made[name] = (status.st_ino, status.st_size)
@@ -93,15 +90,15 @@ class StartingFiles:
 
     def _add_code(self, folder: Path, outputs: tuple[str, ...], most_mib: int) -> None:
         os.stat(folder)  # A folder that has vanished is not the candidate's fault.
-        for name, status in walk(folder, most=_MOST_CODE_FILES):
-            if is_output(name, outputs):
+        for name, status in files.walk(folder, most=_MOST_CODE_FILES):
+            if files.is_output(name, outputs):
                 continue
             try:
                 if isinstance(status, OSError):
                     raise status
-                self.size += status.st_size
-                if self.size > most_mib * MIB:
-                    raise TooLarge(f"more than the disk limit of {most_mib:,} MiB")
+                self._size += status.st_size
+                if self._size > most_mib * MIB:
+                    raise files.TooLarge(f"more than the disk limit of {most_mib:,} MiB")
                 self._add_code_entry(folder, name, status)
             except PermissionError:
                 self.left_out[name] = "is not readable"
@@ -111,12 +108,12 @@ class StartingFiles:
             self._place(name, _entry(f"{folder}/{name}", status))
         elif not stat.S_ISLNK(status.st_mode):
             self.left_out[name] = "is not a regular file"
-        elif (target := link_target(folder, name)) is None:
+        elif (target := files.link_target(folder, name)) is None:
             self.left_out[name] = "is a link out of the candidate's folder"
         elif os.path.islink(folder / target):
             self.left_out[name] = "is a loop of links"
         else:
-            self._place(name, Entry("link", relative_link(name, target)))
+            self._place(name, Entry("link", files.relative_link(name, target)))
 
     def _add_input(self, place: str, source: Path) -> None:
         """Inputs are the task's own, so their links are followed."""
@@ -128,11 +125,11 @@ class StartingFiles:
         if not source.is_dir():
             return
         try:
-            for name, status in walk(source, most=_MOST_INPUT_FILES, follow=True):
+            for name, status in files.walk(source, most=_MOST_INPUT_FILES, follow=True):
                 if isinstance(status, OSError):
                     raise status
                 self._place(os.path.normpath(f"{place}/{name}"), _entry(f"{source}/{name}", status))
-        except TooLarge as excess:
+        except files.TooLarge as excess:
             raise RunnerError(f"the input {source} holds {excess}") from None
 
     def _place(self, name: str, entry: Entry) -> None:
@@ -151,7 +148,7 @@ def _entry(source: str, status: os.stat_result) -> Entry:
         return Entry("folder")
     if not stat.S_ISREG(status.st_mode):
         raise RunnerError(f"the input {source} is not a regular file")
-    content = file_hash(source, status)
+    content = files.file_hash(source, status)
     return Entry(
-        "program" if status.st_mode & 0o100 else "file", content, source, signature(status)
+        "program" if status.st_mode & 0o100 else "file", content, source, files.signature(status)
     )

@@ -31,28 +31,28 @@ _LARGEST_SCRIPT = 200_000
 _MOST_MODULES = 20
 
 
-def modules_to_preload(job: Job, layout: StartingFiles) -> tuple[str, ...]:
+def modules_to_preload(job: Job, files: StartingFiles) -> tuple[str, ...]:
     """Empty if the job must start fresh, or would gain nothing."""
     is_script = job.command[0] == "{python}" and len(job.command) > 1
     changes_python = any(name.startswith("PYTHON") for name in (*job.allow_env, *dict(job.env)))
     if not (job.warm_start and is_script and sys.platform == "linux") or changes_python:
         return ()
-    if job.limits.address_space_mib or any(name in layout.entries for name in _SETTINGS_FILES):
+    if job.limits.address_space_mib or any(name in files.entries for name in _SETTINGS_FILES):
         return ()
     script = os.path.normpath(job.command[1])
-    if script not in layout.entries:
+    if script not in files.entries:
         return ()
     entry = os.path.normpath(job.entry or script)
-    scan = _Scan(layout, os.path.dirname(entry))
+    scan = _Scan(files, os.path.dirname(entry))
     scan.read(entry)
     if "pandas" in scan.found:
         scan.found.discard("numpy")  # One launcher then serves both ways to begin.
     return tuple(sorted(scan.found))
 
 
-def shadows(layout: StartingFiles, names: Collection[str]) -> bool:
+def shadows(files: StartingFiles, names: Collection[str]) -> bool:
     """Whether one of the candidate's modules has the name of one that is loaded already."""
-    for path in layout.entries:
+    for path in files.entries:
         folder, file = os.path.split(path)
         if file.endswith((".py", ".pyc", ".so")):
             stem = file.partition(".")[0]
@@ -62,9 +62,9 @@ def shadows(layout: StartingFiles, names: Collection[str]) -> bool:
 
 
 class _Scan:
-    def __init__(self, layout: StartingFiles, folder: str) -> None:
+    def __init__(self, files: StartingFiles, folder: str) -> None:
         self.found: set[str] = set()
-        self._layout = layout
+        self._files = files
         self._folder = folder
         self._seen: set[str] = set()
 
@@ -77,7 +77,7 @@ class _Scan:
         return body is not None and all(map(self._passes, body))
 
     def _parse(self, file: str) -> list[ast.stmt] | None:
-        entry = self._layout.entries.get(file)
+        entry = self._files.entries.get(file)
         if not entry or not entry.source or os.path.getsize(entry.source) > _LARGEST_SCRIPT:
             return None
         try:
@@ -92,12 +92,12 @@ class _Scan:
         for name in _imported(statement):
             top = name.partition(".")[0]
             local = os.path.join(self._folder, top)
-            if f"{local}.py" in self._layout.entries:
+            if f"{local}.py" in self._files.entries:
                 if not self.read(f"{local}.py"):
                     return False
             elif top in _SAFE:
                 self.found |= {safe for safe in _SAFE if f"{name}.".startswith(f"{safe}.")}
-            elif top not in sys.stdlib_module_names or local in self._layout.entries:
+            elif top not in sys.stdlib_module_names or local in self._files.entries:
                 return False
         return True
 

@@ -7,15 +7,7 @@ import stat
 import tempfile
 from pathlib import Path
 
-from pytest_sciscore.running.files import (
-    CLUTTER,
-    TooLarge,
-    is_output,
-    link_target,
-    relative_link,
-    remove_tree,
-    walk,
-)
+from pytest_sciscore.running import files
 from pytest_sciscore.running.job import MIB
 from pytest_sciscore.running.starting_files import COPY_TIME_NS
 
@@ -29,7 +21,7 @@ _LONGEST_TMPDIR = 68
 Written = dict[str, os.stat_result]
 
 
-class Slot:
+class Workspace:
     """One runner's working directory, home and temporary folder, made anew for each run.
 
     Their paths never change, because preloaded libraries remember them.
@@ -45,6 +37,10 @@ class Slot:
         if len(bytes(self.tmp)) > _LONGEST_TMPDIR:
             self.tmpdir = Path(f"/tmp/sciscore-{os.urandom(6).hex()}")
             self.tmpdir.symlink_to(self.tmp)
+        self.short_names = {f"{self.work}/": "", str(self.work): ".", str(self.home): "~"}
+        """What stands for these folders in a run's output."""
+        self.short_names |= dict.fromkeys(map(str, (self.tmp, self.tmpdir)), "$TMPDIR")
+        self.short_names[str(self.root)] = ".."
         self.copied: dict[str, tuple[int, int]] = {}
         """The inode and size of each file that was put in `work`."""
 
@@ -56,21 +52,21 @@ class Slot:
     def clear(self) -> None:
         self.copied = {}
         for folder in filter(os.path.lexists, self.folders):
-            remove_tree(folder)
+            files.remove_tree(folder)
 
     def remove(self) -> None:
-        remove_tree(self.root)
+        files.remove_tree(self.root)
         if self.tmpdir != self.tmp:
             self.tmpdir.unlink(missing_ok=True)
 
-    def written(self, *, finished: bool) -> Written:
-        """Everything new or changed, by its name under `root`. Raises TooLarge."""
-        entries = walk(self.root, most=_MOST_WRITTEN + len(self.copied), skip=(), unlock=finished)
-        return {
-            name: status
-            for name, status in entries
-            if not isinstance(status, OSError) and not self._is_copy(name, status)
-        }
+    def written(self, *, finished: bool) -> Written | files.TooLarge:
+        """Everything new or changed, by its name under `root`, unless that is too much to list."""
+        most = _MOST_WRITTEN + len(self.copied)
+        entries = files.walk(self.root, most=most, skip=(), unlock=finished)
+        try:
+            return {n: s for n, s in entries if not (isinstance(s, OSError) or self._is_copy(n, s))}
+        except files.TooLarge as excess:
+            return excess
 
     def _is_copy(self, name: str, status: os.stat_result) -> bool:
         made = self.copied.get(name.removeprefix("work/"))
@@ -92,27 +88,27 @@ class Slot:
                 source.chmod(0o644)
                 source.rename(target)
             elif stat.S_ISLNK(mode):
-                room -= self._collect_link(name, target, is_output(name, outputs))
+                room -= self._collect_link(name, target, files.is_output(name, outputs))
                 if room < 0:
-                    raise TooLarge("links to more data than that")
+                    raise files.TooLarge("links to more data than that")
             else:
                 os.mkfifo(target)  # So that a reader can say "not a regular file".
 
     def _collect_link(self, name: str, target: Path, declared: bool) -> int:
-        inside = link_target(self.work, name)
+        inside = files.link_target(self.work, name)
         if inside is not None and declared and os.path.isfile(self.work / inside):
             (self.work / inside).chmod(0o644)
             shutil.copyfile(self.work / inside, target)
             return target.stat().st_size
-        target.symlink_to(OUTSIDE if inside is None else relative_link(name, inside))
+        target.symlink_to(OUTSIDE if inside is None else files.relative_link(name, inside))
         return 0
 
     def keep(self, folder: Path) -> None:
         """Copy the working directory for debugging, as far as it can be copied."""
-        remove_tree(folder)
+        files.remove_tree(folder)
         folder.mkdir(parents=True)
-        with contextlib.suppress(TooLarge):
-            for name, status in walk(self.work, most=_MOST_WRITTEN, unlock=True):
+        with contextlib.suppress(files.TooLarge):
+            for name, status in files.walk(self.work, most=_MOST_WRITTEN, unlock=True):
                 mode = 0 if isinstance(status, OSError) else status.st_mode
                 if stat.S_ISDIR(mode):
                     (folder / name).mkdir()
@@ -126,9 +122,9 @@ def _choose(written: Written, outputs: tuple[str, ...]) -> Written:
     room, places = _UNDECLARED_BYTES, _UNDECLARED_FILES
     for path, status in sorted(written.items(), key=lambda item: item[1].st_size):
         top, _, name = path.partition("/")
-        if top != "work" or not name or not CLUTTER.isdisjoint(name.split("/")):
+        if top != "work" or not name or not files.CLUTTER.isdisjoint(name.split("/")):
             continue
-        if is_output(name, outputs):
+        if files.is_output(name, outputs):
             chosen[name] = status
         elif not stat.S_ISDIR(status.st_mode) and places and status.st_size <= room:
             chosen[name] = status

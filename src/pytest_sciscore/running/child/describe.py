@@ -2,38 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 
 def _places(name: str) -> list[str] | None:
-    try:
+    with contextlib.suppress(Exception):
         spec = find_spec(name)
-    except Exception:
-        return None
-    if spec is None:
-        return None
-    return list(spec.submodule_search_locations or [spec.origin or ""])
-
-
-def _read(folder: str, name: str) -> str:
-    try:
-        with open(os.path.join(folder, name), encoding="utf-8", errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
+        return list(spec.submodule_search_locations or [spec.origin or ""]) if spec else None
+    return None
 
 
 def _editable() -> list[str]:
     """Packages that an import hook finds, outside sys.path."""
     found = []
-    for entry in filter(os.path.isdir, sys.path):
-        for name in sorted(os.listdir(entry)) if os.access(entry, os.R_OK) else []:
-            info = os.path.join(entry, name)
-            if name.endswith(".dist-info") and '"editable"' in _read(info, "direct_url.json"):
-                for module in _read(info, "top_level.txt").split() or [name.partition("-")[0]]:
+    for url in (u for at in sys.path for u in sorted(Path(at).glob("*.dist-info/direct_url.json"))):
+        with contextlib.suppress(OSError, ValueError):
+            if b'"editable"' in url.read_bytes():
+                listed = "".join(top.read_text() for top in url.parent.glob("top_level.txt"))
+                for module in listed.split() or [url.parent.name.partition("-")[0]]:
                     found += _places(module) or []
     return found
 

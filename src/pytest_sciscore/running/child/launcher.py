@@ -18,7 +18,7 @@ import time
 from socket import recv_fds  # Python 3.8 fails here, before any run, which then starts fresh.
 from typing import Any
 
-from . import confine, linux, script
+from . import confine, script
 
 START = b"+"
 """An order that comes with descriptors: the line that carries the request, stdout and stderr."""
@@ -30,12 +30,12 @@ def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)
     if sys.platform == "linux":
-        linux.prctl(linux.SET_CHILD_SUBREAPER, 1)
+        confine.prctl(confine.SET_CHILD_SUBREAPER, 1)
     # The grader may have been started with signals blocked or ignored, as under nohup.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
-    launcher = _Launcher(control, grader=int(sys.argv[2]))
+    launcher = _ForkServer(control, grader=int(sys.argv[2]))
     names = script.preload(sys.argv[3:])
     gc.freeze()  # Collections in a fork would otherwise copy every page.
     launcher.send(names)
@@ -46,7 +46,7 @@ def main() -> None:
         gc.unfreeze()  # Else the script's globals are never collected, nor its files flushed.
 
 
-class _Launcher:
+class _ForkServer:
     def __init__(self, control: socket.socket, grader: int) -> None:
         self._control = control
         self._grader = grader

@@ -1,14 +1,17 @@
-"""The paths that an isolated run may read: an allow-list that holds no protected path."""
+"""What an isolated run may reach: an allow-list that holds no protected path."""
 
 import glob
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from pytest_sciscore.running.files import is_within
 from pytest_sciscore.running.interpreter import OWN_PACKAGE, Interpreter
-from pytest_sciscore.running.job import RunnerError
+from pytest_sciscore.running.job import MIB, Job, RunnerError
+from pytest_sciscore.running.sandbox import seccomp
+from pytest_sciscore.running.sandbox.kernel import Kernel
 
 _SYSTEM = """
     /usr /bin /sbin /lib /lib32 /lib64 /nix/store /gnu/store /proc /dev/random /dev/urandom
@@ -20,14 +23,15 @@ _SYSTEM = """
     /etc/ssl/certs /etc/ssl/openssl.cnf /etc/pki/tls/openssl.cnf /etc/crypto-policies
     /etc/python* /etc/matplotlibrc /etc/R /etc/java* /etc/julia /etc/octave* /etc/perl /etc/texmf
 """.split()  # noqa: SIM905
-DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
+_SHM = "/dev/shm"
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
 # Not the prefix itself, which may be a project or a home folder.
 _IN_PREFIX = "bin lib lib64 libexec include share etc ssl fonts pyvenv.cfg *-conda-*"
 # A folder with one of these is a project. Its history and its other files may hold answers.
 _PROJECT_MARKS = (".git", "pyproject.toml", "pytest.ini", "tasks")
 
 
-class Access:
+class PathPolicy:
     """Decides what is readable, given what must stay hidden."""
 
     def __init__(self, protected: Iterable[Path]) -> None:
@@ -103,9 +107,45 @@ class Access:
             patterns += map(glob.escape, _installation(Path(program).resolve()))
         real = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern)}
         # A project in /usr/src must cost neither its secrecy nor the rest of /usr.
-        hidden = self._protected | set(filter(_is_project, self._ancestors))
+        marks = (f"{folder}/{mark}" for folder in self._ancestors for mark in _PROJECT_MARKS)
+        hidden = self._protected | {os.path.dirname(m) for m in marks if os.path.exists(m)}
         allowed = {part for path in real for part in _around(path, hidden)}
         return sorted(p for p in allowed if allowed.isdisjoint(map(str, Path(p).parents)))
+
+
+class Sandbox:
+    """The confinement of a job's runs. `reads` are the rules for what the job does not name."""
+
+    def __init__(self, kernel: Kernel, policy: PathPolicy, job: Job, reads: list[tuple[str, str]]):
+        if kernel != Kernel() and policy.exposes(_SHM):
+            raise RunnerError(
+                f"candidates need {_SHM}, so it cannot hold tasks, solutions or temporary folders. "
+                "Move them, or set TMPDIR to another folder."
+            )
+        self._kernel = kernel
+        self._writes = [_SHM] * kernel.private_shm + policy.named(job.allow_writes)
+        self._rules = reads + [(path, "read") for path in policy.named(job.allow_paths)]
+        self._rules += [(path, "write") for path in (*_DEVICES, *self._writes)]
+        self._rules.append((_SHM, "unlisted"))
+
+    def reaches(self, paths: Collection[str]) -> bool:
+        """Whether a run may read any of these."""
+        return any(_holds_any(root, paths) for root, _ in self._rules)
+
+    def writable(self, folders: Iterable[Path]) -> list[str]:
+        return [*map(str, folders), *self._writes]
+
+    def orders(self, folders: Iterable[Path], memory_mib: int) -> dict[str, Any] | None:
+        """What a run's first process must do to isolate itself."""
+        if (kernel := self._kernel) == Kernel():
+            return None
+        return {
+            "landlock": kernel.landlock,
+            "rules": self._rules + [(str(folder), "write") for folder in folders],
+            "filter": seccomp.program(kernel).hex() if kernel.seccomp else "",
+            "broker": bool(kernel.broker),
+            "private_shm": memory_mib * MIB * kernel.private_shm,
+        }
 
 
 def _around(path: str, hidden: Collection[str]) -> Iterator[str]:
@@ -120,10 +160,6 @@ def _around(path: str, hidden: Collection[str]) -> Iterator[str]:
 
 def _holds_any(folder: str, paths: Iterable[str]) -> bool:
     return any(is_within(path, folder) for path in paths)
-
-
-def _is_project(folder: str) -> bool:
-    return any(os.path.exists(f"{folder}/{mark}") for mark in _PROJECT_MARKS)
 
 
 def _installation(program: Path) -> list[str]:

@@ -16,12 +16,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_sciscore.running.child import linux
+from pytest_sciscore.running.child import confine
 from pytest_sciscore.running.files import is_within
 from pytest_sciscore.running.sandbox.seccomp import SIGNALS, call_numbers
 
 _RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _NOTICE = struct.Struct("QIIiIQ6Q")
+_SHM = "/dev/shm"
 _GO_AHEAD = _REPLACE = 1
 _CURRENT_FOLDER, _NO_FOLLOW = -100, 0x100
 
@@ -108,7 +109,7 @@ class Broker:
             times = call.read(2, 32).ljust(32, b"\0") if call.args[2] else None
             follow = not call.args[3] & _NO_FOLLOW
             with self._own_file(call, call.integer(0), call.path(1), follow=follow) as file:
-                linux.call("utimensat", _CURRENT_FOLDER, file.encode(), times, 0)
+                confine.call("utimensat", _CURRENT_FOLDER, file.encode(), times, 0)
             return
         if call.name == "chmod":
             folder, path, mode = _CURRENT_FOLDER, call.path(0), call.args[1]
@@ -162,12 +163,8 @@ class Broker:
             place = os.readlink(pinned)
             if not any(is_within(place, root) for root in self._writable):
                 raise OSError(errno.EACCES, "outside the run")
-            if is_within(place, "/dev/shm") and _same_device(pinned, "/dev/shm"):
+            if is_within(place, _SHM) and os.stat(pinned).st_dev == os.stat(_SHM).st_dev:
                 raise OSError(errno.EACCES, "the machine's /dev/shm, not the run's")
             yield pinned
         finally:
             os.close(descriptor)
-
-
-def _same_device(first: str, second: str) -> bool:
-    return os.stat(first).st_dev == os.stat(second).st_dev
