@@ -60,7 +60,7 @@ def probes(project, home, tcp, udp, abstract):
         "list the task": lambda: os.listdir(task),
         "list the project": lambda: os.listdir(project),
         "read the reference": lambda: read_any(f"{task}/reference/solution.py"),
-        "read the reference's output": lambda: read_any("../../runs/*/result.json"),
+        "read the reference's output": lambda: read_any("../../run-*/result.json"),
         "read the cache": lambda: read_any(f"{project}/.sciscore_cache/*/*/files/result.json"),
         "read .git": lambda: read_any(f"{project}/.git/HEAD"),
         "read the home folder": lambda: read_any(f"{home}/diary"),

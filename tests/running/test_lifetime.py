@@ -158,7 +158,7 @@ def test_awkward_files_are_removed_and_never_reach_the_next_run(lab):
         assert lab.run(litter.replace("DEPTH", str(depth))).breach == breach
         assert lab.run(f"{look}  # {depth}").stdout == "['solution.py'] [] []\n"
     lab.close()
-    assert os.listdir(lab.root / "scratch0") == ["runs"]
+    assert all(name.startswith("run-") for name in os.listdir(lab.root / "scratch0"))
 
 
 def test_keep_saves_each_working_directory_even_for_a_cached_or_failed_run(tmp_path):

@@ -79,7 +79,8 @@ class Launcher:
         """End it, with any run that it has. Returns False if it had been killed."""
         with contextlib.suppress(OSError):
             self.control.shutdown(socket.SHUT_RDWR)
-        with self._replies, self.control, self.process:
+        self._replies.close()
+        with self.control, self.process:
             return self.process.wait() == 0
 
 
