@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from pytest_sciscore.running.cause import Cause
 
@@ -84,13 +85,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """Taken from the cache of an earlier grading."""
     kept: str = ""
     """The working directory, where it was kept for debugging."""
+    failure: str = ""
+    breach: str = ""
 
-    @property
-    def failure(self) -> str:
-        """Empty after a clean exit. Else a phrase: `exited with status 1: KeyError: 'x'`."""
-        return str(self.cause or "")
-
-    @property
-    def breach(self) -> str:
-        """The name of the limit that was breached. Then `folder` is empty."""
-        return self.cause.limit.replace("threads", "processes") if self.cause else ""
+    def __post_init__(self) -> None:
+        if self.cause:
+            force_setattr(self, "failure", str(self.cause))
+            force_setattr(self, "breach", self.cause.limit.replace("threads", "processes"))
