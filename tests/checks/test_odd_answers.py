@@ -10,8 +10,7 @@ from support import write
 
 from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.checks.agreement import Agreement
-from pytest_sciscore.checks.hardcoding.quantities import read_quantities
-from pytest_sciscore.checks.hardcoding.response import Change, objection
+from pytest_sciscore.checks.hardcoding.response import Change, objection, read_quantities
 from pytest_sciscore.programs.files import Layers
 
 TRIALS = 15

@@ -7,14 +7,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pytest_sciscore.checks.filenames import kind_of, outputs_among
-from pytest_sciscore.checks.hardcoding.quantities import (
+from pytest_sciscore.checks.hardcoding.response import (
     STDOUT,
+    Change,
     Quantities,
     Quantity,
-    is_free_text,
+    State,
+    objection,
     read_quantities,
 )
-from pytest_sciscore.checks.hardcoding.response import Change, State, objection
 from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
@@ -140,7 +141,8 @@ class Trial:
             # The names are data, as in a count for each category.
             before, after = before | {_KEYS: _keys(before)}, after | {_KEYS: _keys(after)}
         shared = [n for n in before if n in truth and _differ(*truth[n])]
-        if is_free_text(file) or not shared:
+        # Two right answers might lay out free text differently.
+        if kind_of(file) in ("", "picture") or not shared:
             return [Change(file, name, one, after.get(name), None) for name, one in before.items()]
         return [Change(file, name, before[name], after.get(name), truth[name]) for name in shared]
 
