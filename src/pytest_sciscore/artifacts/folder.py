@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import builtins
-import gzip
 import marshal
 import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pytest_sciscore.artifacts import formats, limits, paths
 from pytest_sciscore.artifacts.errors import ArtifactError, Fault, Unreadable, blaming, quote
-from pytest_sciscore.artifacts.formats import Changes, Form, Format, Picker
+from pytest_sciscore.artifacts.formats import Form, Format
 from pytest_sciscore.artifacts.lazy import Array
 from pytest_sciscore.artifacts.source import Source, to_text
 from pytest_sciscore.artifacts.table import Table, read_only
@@ -128,25 +126,7 @@ class Contents:
     """A file as its `Format` gives it, with each complaint laid to the file's owner."""
 
     def __init__(self, opened: Format, fault: Fault) -> None:
+        blamed = blaming(opened.source.name, fault)
         self.form, self.keys = opened.form, opened.keys
-        self._opened = opened
-        self._blaming = partial(blaming, opened.source.name, fault)
-
-    def members(self) -> list[str]:
-        with self._blaming():
-            return self._opened.members()
-
-    def read(self, member: str) -> Array:
-        with self._blaming():
-            return self._opened.read(member)
-
-    def write(self, changes: Changes, rows: Picker | None = None) -> bytes | None:
-        with self._blaming():
-            return self._packed(self._opened.write(changes, rows))
-
-    def dump(self, data: Any) -> bytes | None:
-        with self._blaming():
-            return self._packed(self._opened.dump(data))
-
-    def _packed(self, data: bytes | None) -> bytes | None:
-        return gzip.compress(data, 1, mtime=0) if data and self._opened.source.is_zipped else data
+        self.members, self.read = blamed(opened.members), blamed(opened.read)
+        self.write, self.dump = blamed(opened.write), blamed(opened.dump)

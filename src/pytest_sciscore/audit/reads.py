@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -140,7 +139,7 @@ class WatchedFile(Folder):
     ) -> Contents:
         contents = self._noted("opaque").contents(name, form, in_place=in_place)
         if contents.form == "table":
-            contents.read = self._watch_columns(contents.read)  # type: ignore[method-assign]
+            contents.read = self._watch_columns(contents.read)
         self._noted(contents.form)
         return contents
 
@@ -172,38 +171,21 @@ class _WatchedObject(dict[str, Any]):
     file: WatchedFile
     path: Keys
 
-    def _note(self, key: Any = EVERY_KEY) -> None:
-        self.file.look_up(self.path, key if len(self) <= MAX_KEYS else EVERY_KEY)
-
-    def __getitem__(self, key: str) -> Any:
-        self._note(key)
-        return super().__getitem__(key)
-
-    def get(self, key: str, default: Any = None) -> Any:
-        self._note(key)
-        return super().get(key, default)
-
-    def __contains__(self, key: object) -> bool:
-        self._note(key)
-        return super().__contains__(key)
-
-    def __iter__(self) -> Iterator[str]:
-        self._note()
-        return super().__iter__()
-
-    def items(self) -> Any:
-        self._note()
-        return super().items()
-
-    def values(self) -> Any:
-        self._note()
-        return super().values()
-
-    def pop(self, key: str, *default: Any) -> Any:
-        self._note(key)
-        return super().pop(key, *default)
-
     def __deepcopy__(self, memo: Any) -> _WatchedObject:
         twin = _WatchedObject({k: copy.deepcopy(v, memo) for k, v in super().items()})
         twin.file, twin.path = self.file, self.path
         return twin
+
+
+def _noting(method: str) -> Any:
+    """A method of dict that looks up its first argument or, with none, every key."""
+
+    def noted(self: _WatchedObject, *args: Any) -> Any:
+        self.file.look_up(self.path, args[0] if args and len(self) <= MAX_KEYS else EVERY_KEY)
+        return getattr(dict, method)(self, *args)
+
+    return noted
+
+
+for _method in ("__getitem__", "get", "pop", "__contains__", "__iter__", "items", "values"):
+    setattr(_WatchedObject, _method, _noting(_method))

@@ -6,6 +6,7 @@ spacing, duplicates, missing values, sentinels, names and the file's layout all 
 
 from __future__ import annotations
 
+import gzip
 import re
 import zlib
 from typing import Any
@@ -36,7 +37,11 @@ def perturbed_files(inputs: Files, plan: Plan) -> dict[str, bytes]:
     made = _made.setdefault(inputs, {})
     if plan not in made:
         names = [n for n in inputs.names() if inputs.size(n) <= MAX_BYTES and plan != {"order"}]
-        made[plan] = {name: data for name in names if (data := _file(inputs, name, plan))}
+        made[plan] = {
+            name: gzip.compress(data, 1, mtime=0) if name.endswith(".gz") else data
+            for name in names
+            if (data := _file(inputs, name, plan))
+        }
     return made[plan]
 
 
