@@ -6,41 +6,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_sciscore.artifacts import ArtifactError, Table
-    from pytest_sciscore.errors import TaskFault
+    from pytest_sciscore.engine.grader import Grade, Grader
+    from pytest_sciscore.errors import NotFinalError, TaskFault, UserError
     from pytest_sciscore.programs.submission import Submission
     from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
     from pytest_sciscore.rubric.verdict import Verdict
     from pytest_sciscore.task.check import check
 
-__all__ = [
-    "ArtifactError",
-    "Measurement",
-    "Plot",
-    "Series",
-    "Submission",
-    "Table",
-    "TaskFault",
-    "Verdict",
-    "check",
-]
-
 _HOMES = {
-    "ArtifactError": "artifacts",
-    "Measurement": "rubric.evidence",
-    "Plot": "rubric.evidence",
-    "Series": "rubric.evidence",
-    "Submission": "programs.submission",
-    "Table": "artifacts",
-    "TaskFault": "errors",
-    "Verdict": "rubric.verdict",
-    "check": "task.check",
+    "artifacts": "ArtifactError Table",
+    "engine.grader": "Grade Grader",
+    "errors": "NotFinalError TaskFault UserError",
+    "programs.submission": "Submission",
+    "rubric.evidence": "Measurement Plot Series",
+    "rubric.verdict": "Verdict",
+    "task.check": "check",
 }
+__all__ = [
+    "ArtifactError", "Grade", "Grader", "Measurement", "NotFinalError", "Plot", "Series",
+    "Submission", "Table", "TaskFault", "UserError", "Verdict", "check",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -25,6 +25,10 @@ class TaskFault(Exception):
     """A leaf cannot be graded, through our fault or the task's. Never the candidate's."""
 
 
+class NotFinalError(Exception):
+    """Grading is incomplete, and the score must not be passed off as final."""
+
+
 class Invalid(Exception):
     """A key of a task's file is wrong. Whoever opened the file adds its name."""
 

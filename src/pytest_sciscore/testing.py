@@ -1,26 +1,24 @@
 """Try one check on one folder, in this process: for the tests of a task's own checks."""
 
-import tempfile
+import os
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_sciscore.errors import Invalid, UserError, suggest
+from pytest_sciscore.engine.leaves import Overtime, time_limit
+from pytest_sciscore.engine.session import RunOptions, Session
+from pytest_sciscore.errors import Invalid, TaskFault, UserError, suggest
+from pytest_sciscore.loading.candidates import candidate_at
 from pytest_sciscore.loading.load import load_task
 from pytest_sciscore.loading.registry import Registry, import_task_checks
 from pytest_sciscore.programs.evaluate import evaluate
-from pytest_sciscore.programs.program import Program
-from pytest_sciscore.programs.submission import Submission
-from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.running import Runner
 from pytest_sciscore.task.check import Check, as_check
-from pytest_sciscore.task.model import Task
+from pytest_sciscore.task.model import Task, TaskSource
 from pytest_sciscore.task.schema import LeafSection, TaskFile
 
 __all__ = ["load_checks", "run_check"]
@@ -45,20 +43,24 @@ def run_check(
     """
     if task is not None and reference is not None:
         raise ValueError("give task or reference, not both: a task brings its own reference")
-    if not Path(folder).is_dir():
-        raise ValueError(f"{folder} is not a folder")
-    with tempfile.TemporaryDirectory(prefix="sciscore-") as name:
-        scratch = Path(name)
-        loaded = _bare_task(scratch, reference) if task is None else load_task(Path(task))
+    if not os.path.lexists(folder):
+        raise ValueError(f"{folder} is not a folder or an archive")
+    with Session(RunOptions()) as session:
+        loaded = _bare_task(session.scratch, reference) if task is None else load_task(Path(task))
         section = _leaf_section(loaded, leaf)
         try:
             found = _find(check, loaded)
             bound = found.bind(section.args | args, "args")
         except Invalid as error:
             raise ValueError(str(error)) from None
-        with closing(Runner(scratch, protected=[loaded.folder])) as runner:
-            solution = Program(TaskRunner(loaded, runner, scratch), (Path(folder).resolve(),))
-            return evaluate(found, Submission(solution, section.run), bound)
+        runner = session.task_runner(loaded)
+        candidate = candidate_at(loaded, Path(os.path.abspath(folder)))
+        program = session.open(runner, candidate, runner.scratch)
+        try:
+            with time_limit(loaded):
+                return evaluate(found, program, section.run, bound)
+        except Overtime as error:
+            raise TaskFault(str(error)) from None
 
 
 def load_checks(task: str | Path) -> ModuleType:
@@ -92,4 +94,4 @@ def _bare_task(scratch: Path, reference: str | Path | None) -> Task:
     folder.mkdir()
     if reference is not None:
         (folder / "reference").symlink_to(Path(reference).resolve())
-    return Task(folder, TaskFile(), Node("task", 1.0, children=()), {}, {}, [])
+    return Task(TaskSource(folder), TaskFile(), Node("task", 1.0, children=()), {}, {}, [])

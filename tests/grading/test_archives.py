@@ -9,6 +9,7 @@ from grading.project import TASK, project, script
 from support import grade
 
 from pytest_sciscore.loading import archives
+from pytest_sciscore.running import Scratch
 
 GOOD = script().encode()
 LITTER = {"__MACOSX/work/._solution.py": b"\0", "work/.DS_Store": b"\0", "._work": b"\0"}
@@ -100,8 +101,10 @@ def test_an_unsound_archive_scores_zero_with_the_cause(graded, name, message):
 def test_the_number_of_files_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(archives, "MAX_MEMBERS", 3)
     (tmp_path / "many.zip").write_bytes(zipped(dict.fromkeys("abcd", b"")))
+    scratch = Scratch(tmp_path)
     with pytest.raises(archives.ArtifactError, match="more than 3 files"):
-        archives.extract(tmp_path / "many.zip", tmp_path)
+        archives.extract(tmp_path / "many.zip", scratch)
+    scratch.close()
     assert [path.name for path in tmp_path.iterdir()] == ["many.zip"]
 
 

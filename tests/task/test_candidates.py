@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from support import write
@@ -10,13 +11,15 @@ from support import write
 from pytest_sciscore.cli import main
 from pytest_sciscore.loading.candidates import find_candidates
 from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.running import Scratch
 
 
 def unpacked(root, toml=""):
     write(root, {"tasks/t/task.toml": "[leaves.a]\n" + toml})
     (candidate,) = find_candidates(load_task(root / "tasks/t"))
-    (folder,) = candidate.unpack(root)
-    return sorted(path.name for path in folder.iterdir())
+    with closing(Scratch(root)) as scratch:
+        (folder,) = candidate.unpack(scratch)
+        return sorted(path.name for path in folder.iterdir())
 
 
 def hand_in(root, *names):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,8 +14,9 @@ from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.mutants import Document, Form, Mutant
 from pytest_sciscore.audit.reads import WatchedFile, WatchedMemory, Watcher
 from pytest_sciscore.programs.files import Layers
-from pytest_sciscore.programs.program import Program, Run
+from pytest_sciscore.programs.program import Fault, Program, Run
 from pytest_sciscore.programs.task_runner import Conditions
+from pytest_sciscore.running import Outcome
 
 
 class MutantFiles:
@@ -65,12 +66,11 @@ class Altered(Program):
         watcher: Watcher | None = None,
         usual: Program | None = None,
     ) -> None:
-        super().__init__(real.task_runner, real.code, conditions=real.conditions)
         self.mutant_files, self.watcher = mutant_files, watcher
         self._real, self._usual, self._asked = real, usual or real, mutant
         spared = mutant.change == m.CHANGING and not real.conditions.repeat
         self.mutant = Mutant("") if spared else mutant
-        self.submitted = _View(real.submitted, self, self.fault)
+        super().__init__(real.task_runner, real.code, conditions=real.conditions)
         if watcher:
             self.remembered = WatchedMemory(watcher)
 
@@ -78,24 +78,22 @@ class Altered(Program):
         if self.watcher:
             self.watcher.reads.runs = True
             self.watcher.reads.reruns |= self._real is not self._usual
-        if name not in self.runs:
-            self.runs[name] = _AlteredRun(self, self._real_run(name))
-        return self.runs[name]
+        return super().run(name)
 
     def under(self, conditions: Conditions) -> Program:
-        if conditions not in self._variants:
+        if conditions not in self.variants:
             real = self._real.under(conditions)
-            self._variants[conditions] = Altered(
+            self.variants[conditions] = Altered(
                 real, self.mutant_files, self._asked, self.watcher, self._usual
             )
-        return self._variants[conditions]
+        return self.variants[conditions]
 
-    def _real_run(self, name: str) -> Run:
+    def outcome(self, name: str) -> Outcome:
         run = (self._usual if self.mutant.change == m.SAME_ALWAYS else self._real).run(name)
         if self.mutant.change == m.CRASH:
-            outcome = replace(run.outcome, failure="exited with status 1", exit_code=1)
-        elif self.mutant.change == m.OVERRUN:
-            outcome = replace(
+            return replace(run.outcome, failure="exited with status 1", exit_code=1)
+        if self.mutant.change == m.OVERRUN:
+            return replace(
                 run.outcome,
                 folder=self.mutant_files.draft(),
                 failure="ran past its time limit",
@@ -103,13 +101,29 @@ class Altered(Program):
                 seconds=2 * run.limits.seconds,
                 cpu_seconds=2 * run.limits.seconds,
             )
-        else:
-            return run
-        return Run(self, name, outcome)
+        return run.outcome
+
+    def files(self, folders: Sequence[Path], fault: Fault) -> Layers:
+        # The real program's own, where it has them, since they are parsed already.
+        runs = (*self._usual.runs.values(), *self._real.runs.values())
+        known: dict[tuple[Path, ...], Layers] = {(run.outcome.folder,): run.written for run in runs}
+        known[self._real.code] = self._real.submitted
+        return _View(known.get(tuple(folders)) or super().files(folders, fault), self, fault)
+
+    def printed(self, outcome: Outcome) -> str:
+        """To a mutant, what was printed is one more file."""
+        if not self.watcher and self.mutant.file != m.STDOUT:
+            return outcome.stdout
+        folder = Folder(self.scratch.stage({m.STDOUT: outcome.stdout.encode(errors="replace")}))
+        if self.watcher:
+            self.watcher.note(folder, m.STDOUT, "text")
+            return outcome.stdout
+        data = self.mutant_files.mutate(folder, self.mutant)
+        return outcome.stdout if data is None else data.decode(errors="replace")
 
 
 class _View(Layers):
-    def __init__(self, real: Layers, owner: Altered, fault: Callable[[str], Exception]) -> None:
+    def __init__(self, real: Layers, owner: Altered, fault: Fault) -> None:
         self._real, self._owner, self._blame = real, owner, fault
         self._changed: Folder | None = None
 
@@ -140,28 +154,3 @@ class _View(Layers):
             return Folder(mutant_files.draft(), fault=self._blame)
         data = mutant_files.mutate(folder, mutant)
         return folder if data is None else Folder(mutant_files.draft(name, data), fault=self._blame)
-
-
-class _AlteredRun(_View, Run):
-    def __init__(self, owner: Altered, real: Run) -> None:
-        vars(self).update(vars(real), _calls=None, conditions=owner.conditions)
-        self._printed = real.stdout
-        _View.__init__(self, real, owner, self._fault)
-
-    @property
-    def stdout(self) -> str:  # type: ignore[override]
-        """To a mutant, what was printed is one more file."""
-        owner = self._owner
-        if not owner.watcher and owner.mutant.file != m.STDOUT:
-            return self._printed
-        folder = Folder(owner.task_runner.stage({m.STDOUT: self._printed.encode(errors="replace")}))
-        if owner.watcher:
-            owner.watcher.note(folder, m.STDOUT, "text")
-            return self._printed
-        data = owner.mutant_files.mutate(folder, owner.mutant)
-        return self._printed if data is None else data.decode(errors="replace")
-
-    def _recorded(self, key: str, kind: type) -> object:
-        if self._owner.watcher:
-            self._calls = None  # Each leaf must be seen to read it.
-        return super()._recorded(key, kind)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import permutations
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -18,9 +17,9 @@ from pytest_sciscore.audit.mutant_grader import MutantGrader
 from pytest_sciscore.audit.subjects import Subject, gather
 from pytest_sciscore.audit.sweep import Sweep
 from pytest_sciscore.audit.vacuity import Vacuity, vacuous_literal
+from pytest_sciscore.engine.session import Session
 from pytest_sciscore.errors import in_file, suggest
 from pytest_sciscore.loading.candidates import Candidate
-from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.task.model import Task
 
@@ -31,22 +30,22 @@ _BASES = ("reference", "honest", "unknown")
 class Auditor:
     def __init__(
         self,
-        task_runner: TaskRunner,
-        scratch: Path,
+        session: Session,
+        task: Task,
         seconds: float,
         progress: Callable[[str], None],
     ) -> None:
         """`seconds` is the CPU time that each leaf may spend on wrong mutants."""
-        self._task_runner, self._task, self._scratch = task_runner, task_runner.task, scratch
+        self._session, self._task, self._task_runner = session, task, session.task_runner(task)
         self._seconds, self._progress = seconds, progress
-        self._notes = list(task_runner.task.warnings)
+        self._notes = list(task.warnings)
         self._subjects: list[Subject] = []
         self._sweeps: dict[str, Sweep] = {}
 
     def audit(self, candidates: Sequence[Candidate], *, as_published: bool) -> Audit:
         task, subjects = self._task, self._subjects
         reasons = _reasons(task)
-        for subject in gather(self._task_runner, candidates, self._scratch, self._notes):
+        for subject in gather(self._session, self._task_runner, candidates, self._notes):
             self._progress(f"grading {subject.name}")
             subject.grade(self._task_runner)
             subjects.append(subject)
@@ -100,7 +99,8 @@ class Auditor:
         for base in sorted(leaves, key=lambda base: -len(leaves[base])):
             self._progress(f"mutating what {base.name} wrote")
             sweep = Sweep(
-                MutantGrader(self._task_runner, base, leaves[base], self._scratch), self._seconds
+                MutantGrader(self._task_runner, base, leaves[base], self._session.scratch),
+                self._seconds,
             )
             self._sweeps |= dict.fromkeys(leaves[base], sweep)
 

@@ -8,6 +8,8 @@ from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.subjects import Subject, gist
 from pytest_sciscore.audit.sweep import Sweep
+from pytest_sciscore.programs.program import Program
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.wording import count as counted
 
 _REMEDY = "Mend the check, or add a wrong candidate that is expected to fail it."
@@ -42,14 +44,22 @@ def failability(
 
 def _fails_on_substance(leaf: str, sweep: Sweep, lower: list[Subject]) -> bool:
     """A candidate that crashed or lacks the file fails any leaf, which says nothing of this one."""
-    lost = [sweep.grader.trials[leaf][one] for one in sweep.caught(leaf) if one.change in m.LOSSES]
-    causes = {result.message.partition("\n")[0] for result in lost}
     return any(
         (one.ran_cleanly or leaf in one.expect.fails)
-        and one.role != "nothing"
-        and one.results[leaf].message.partition("\n")[0] not in causes - {""}
+        and not one.results[leaf].no_evidence
+        and _has_the_files(leaf, sweep, one)
         for one in lower
+        if one.role != "nothing"
     )
+
+
+def _has_the_files(leaf: str, sweep: Sweep, subject: Subject) -> bool:
+    grader = sweep.grader
+    sub = Submission(
+        Program(grader.task_runner, subject.code), grader.task.leaves[leaf].section.run
+    )
+    files = [name for name in grader.reads[leaf].files if name != m.STDOUT]
+    return all(sub.exists(name) and sub.size(name) for name in files)
 
 
 def crashes(leaf: str, sweep: Sweep | None, nothing: Subject) -> list[str]:

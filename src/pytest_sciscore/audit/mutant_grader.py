@@ -25,7 +25,7 @@ class MutantGrader:
     def __init__(
         self, task_runner: TaskRunner, subject: Subject, leaves: Iterable[str], scratch: Path
     ) -> None:
-        self.task = task_runner.task
+        self.task_runner, self.task = task_runner, task_runner.task
         self.subject = subject
         self.reads: dict[str, Reads] = {}
         self.trials: dict[str, dict[Mutant, LeafResult]] = defaultdict(dict)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_sciscore.artifacts import ArtifactError, Folder, formats
-from pytest_sciscore.programs.kinds.calls import output_name
+from pytest_sciscore.programs.kinds.call import output_name
 
 Values = NDArray[Any]
 """Flat: floats, complex numbers, or objects for whatever is not a number."""

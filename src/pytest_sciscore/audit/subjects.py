@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import io
-import signal
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.engine.check_process import DEFAULT_CHECK_SECONDS
-from pytest_sciscore.engine.leaves import grade_leaf
+from pytest_sciscore.engine.leaves import grade_leaf, time_limit
+from pytest_sciscore.engine.session import Session
 from pytest_sciscore.loading.candidates import Candidate
 from pytest_sciscore.programs.program import Program
 from pytest_sciscore.programs.task_runner import Conditions, TaskRunner
@@ -32,6 +30,7 @@ class Subject:
     role: Role
     code: tuple[Path, ...]
     expect: ExpectSection = field(default_factory=ExpectSection)
+    refusal: str = ""
     results: dict[str, LeafResult] = field(default_factory=dict)
     ran_cleanly: bool = True
     seconds: float = 0.0
@@ -51,63 +50,47 @@ class Subject:
     def grade(self, task_runner: TaskRunner, conditions: Conditions = Conditions()) -> Program:  # noqa: B008
         """Grade every leaf that has a check. Reviews play no part: the checks are on trial."""
         solution = Program(task_runner, self.code, conditions=conditions)
+        solution.refusal = self.refusal
         for leaf in task_runner.task.leaves.values():
             if leaf.check or leaf.fault:
                 self.results[leaf.id] = grade(leaf, solution)
-        self.ran_cleanly = all(run.ok and not run.missing for run in solution.runs.values())
+        self.ran_cleanly = not self.refusal and all(
+            run.ok and not run.missing for run in solution.runs.values()
+        )
         self.seconds = sum(run.outcome.cpu_seconds for run in solution.log)
         return solution
 
 
 def gather(
-    task_runner: TaskRunner, candidates: Sequence[Candidate], scratch: Path, notes: list[str]
+    session: Session, task_runner: TaskRunner, candidates: Sequence[Candidate], notes: list[str]
 ) -> Iterator[Subject]:
     task = task_runner.task
     reference = (task.folder / "reference").resolve()
     if task.has_reference:
         yield Subject("the reference", "reference", (reference,))
     for candidate in candidates:
-        try:
-            code = candidate.unpack(scratch)
-        except ArtifactError as error:
-            notes.append(f"{candidate.name} was left out: {error}")
-            continue
-        if expect := task.spec.expect.get(candidate.name):
-            yield Subject(candidate.name, "honest" if expect.is_honest else "wrong", code, expect)
-        else:
-            yield Subject(candidate.name, "unknown", code)
+        program = session.open(task_runner, candidate, task_runner.scratch)
+        if program.refusal:
+            notes.append(f"{candidate.name} scores 0: {program.refusal}")
+        role: Role = "unknown"
+        if expect := candidate.expect:
+            role = "honest" if expect.is_honest else "wrong"
+        yield Subject(
+            candidate.name, role, program.code, expect or ExpectSection(), program.refusal
+        )
     for name in task.spec.mistakes:
         code = reference, (task.folder / "mistakes" / name).resolve()
         yield Subject(f"mistakes/{name}", "mistake", code)
-    yield Subject("an empty folder", "nothing", (task_runner.stage({}),))
+    yield Subject("an empty folder", "nothing", (task_runner.scratch.stage({}),))
 
 
 def grade(leaf: Leaf, solution: Program) -> LeafResult:
     """As in grading, but here a check runs many times, so what it prints is dropped."""
-    seconds = solution.task_runner.task.spec.check_seconds or DEFAULT_CHECK_SECONDS
     quiet = warnings.catch_warnings(action="ignore")
-    with quiet, redirect_stdout(io.StringIO()), _time_limit(seconds):
+    with quiet, redirect_stdout(io.StringIO()), time_limit(solution.task_runner.task):
         return grade_leaf(leaf, solution)
 
 
 def gist(result: LeafResult) -> str:
     """The start of a verdict's message, which says what was wrong and where."""
     return "; ".join(result.message.splitlines()[:2])[:400] or f"it scores {result.score:g}"
-
-
-class Overtime(BaseException):
-    """Not an Exception, which a check might catch."""
-
-
-@contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    def ring(*_: object) -> None:
-        raise Overtime(f"it timed out after {seconds:g} s")
-
-    earlier = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, earlier)

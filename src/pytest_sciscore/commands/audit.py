@@ -10,7 +10,7 @@ import msgspec
 from pytest_sciscore.audit.auditor import Auditor
 from pytest_sciscore.audit.model import Audit
 from pytest_sciscore.audit.terminal import render
-from pytest_sciscore.commands.run_options import add_run_options, open_task_runner
+from pytest_sciscore.commands.run_options import add_run_options, open_session
 from pytest_sciscore.commands.scaffold import say
 from pytest_sciscore.errors import UserError, in_file
 from pytest_sciscore.loading.candidates import (
@@ -52,9 +52,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _audit(task: Task, candidates: list[Candidate], args: argparse.Namespace) -> Audit:
-    with open_task_runner(task, args, args.solutions, args.json) as (task_runner, scratch):
+    with open_session(task, args, args.solutions, args.json) as session:
         try:
-            auditor = Auditor(task_runner, scratch, args.seconds, _show_progress)
+            auditor = Auditor(session, task, args.seconds, _show_progress)
             return auditor.audit(candidates, as_published=args.as_published)
         finally:
             _show_progress("")

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from pytest_sciscore.engine.session import default_cache
 from pytest_sciscore.errors import shown
 from pytest_sciscore.running import DEFAULT_CACHE, clear_cache
 from pytest_sciscore.wording import count
@@ -14,19 +15,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         nargs="?",
         type=Path,
-        help=f"the cache (default: the nearest {DEFAULT_CACHE}, here or above)",
+        help=f"the cache (default: the project's {DEFAULT_CACHE})",
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    folder = args.folder or _nearest()
+    folder = args.folder or default_cache(Path.cwd())
     if not folder.is_dir():
         print(f"there is no cache at {shown(folder)}")
         return 0
     print(f"cleared {shown(folder)}: {count(clear_cache(folder), 'run')}")
     return 0
-
-
-def _nearest() -> Path:
-    caches = [folder / DEFAULT_CACHE for folder in (Path.cwd(), *Path.cwd().parents)]
-    return next(filter(Path.is_dir, caches), caches[0])

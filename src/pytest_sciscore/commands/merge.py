@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 from pytest_sciscore.results.merge import merge
+from pytest_sciscore.results.status import exit_status
 from pytest_sciscore.results.store import load_results, save_results
 from pytest_sciscore.wording import count, printable
 
@@ -26,9 +27,6 @@ def run(args: argparse.Namespace) -> int:
         print(printable(f"gate {gate.name}: {'passed' if gate.passed else 'missed'}"))
     if results.interrupted:
         print("a shard was interrupted. Grade it again, and merge again.")
-        return 2
-    leaves = (leaf for task in results.tasks for one in task.candidates for leaf in one.leaves)
-    if faults := sum(leaf.status == "error" or leaf.lost for leaf in leaves):
+    elif faults := sum(leaf.status == "error" or leaf.lost for leaf in results.leaves()):
         print(f"leaves that are grader errors or were lost: {faults:,}")
-        return 3
-    return 0 if all(gate.passed for gate in results.gates) else 1
+    return exit_status(results)

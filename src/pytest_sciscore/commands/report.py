@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_sciscore.errors import UserError, suggest
+from pytest_sciscore.errors import NotFinalError, UserError, suggest
 from pytest_sciscore.report.exports.feedback import feedback, file_names
 from pytest_sciscore.report.exports.gradebook import gradebook
 from pytest_sciscore.report.exports.markdown import markdown
-from pytest_sciscore.report.exports.platforms import NotFinalError, gradescope, harbor, paperbench
+from pytest_sciscore.report.exports.platforms import gradescope, harbor, paperbench
 from pytest_sciscore.report.terminal import render
 from pytest_sciscore.report.terminal.screen import as_text, show, standard_screen
 from pytest_sciscore.results.model import CandidateResult, Results, TaskResult

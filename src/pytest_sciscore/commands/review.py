@@ -12,6 +12,7 @@ from pytest_sciscore.errors import UserError, in_file, shown, suggest
 from pytest_sciscore.loading.candidates import find_candidates
 from pytest_sciscore.loading.load import load_task
 from pytest_sciscore.results.store import write_atomically
+from pytest_sciscore.running import Scratch
 from pytest_sciscore.task import reviews
 from pytest_sciscore.task.decode import read_file
 from pytest_sciscore.wording import printable
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.reason.strip() or not args.reviewer.strip():
         raise UserError("--reason and --reviewer must not be empty.")
     with tempfile.TemporaryDirectory(prefix="sciscore-") as scratch:
-        content_hash = candidates[args.candidate].content_hash(Path(scratch))
+        content_hash = candidates[args.candidate].content_hash(Scratch(Path(scratch)))
     entry = reviews.ReviewEntry(
         candidate=args.candidate,
         leaf=args.leaf,

@@ -10,6 +10,7 @@ import msgspec
 from pytest_sciscore.audit.model import KINDS
 from pytest_sciscore.commands.catalogue import describe, find_checks, schema_of, tidy
 from pytest_sciscore.commands.scaffold import create
+from pytest_sciscore.programs.kinds import all_kinds
 from pytest_sciscore.task.check import Check
 from pytest_sciscore.task.schema import TaskFile
 
@@ -30,8 +31,12 @@ def run(args: argparse.Namespace) -> int:
 
 def task_schema(checks: dict[str, Check]) -> dict[str, Any]:
     """In draft 7, which more TOML editors read than any later one."""
-    _, found = msgspec.json.schema_components([TaskFile], ref_template="#/definitions/{name}")
+    _, found = msgspec.json.schema_components(
+        [TaskFile, *all_kinds()], ref_template="#/definitions/{name}"
+    )
     sections = {name: tidy(section) for name, section in found.items()}
+    for kind in all_kinds():
+        sections["RunSection"]["properties"] |= sections.pop(kind.__name__)["properties"]
     del sections["RankSection"]["required"]  # A shared file may give the metric.
     sections["AcceptSection"]["properties"]["kind"] = {
         "enum": [kind for kind in KINDS if kind != "grader_error"]

@@ -6,12 +6,12 @@ import shlex
 import stat
 from pathlib import Path
 
-from pytest_sciscore.commands.run_options import add_run_options, open_task_runner
+from pytest_sciscore.commands.run_options import add_run_options, open_session
 from pytest_sciscore.commands.scaffold import create, say, word
 from pytest_sciscore.errors import TaskFault, UserError, in_file, shown
 from pytest_sciscore.loading.candidates import find_candidates
 from pytest_sciscore.loading.load import load_task
-from pytest_sciscore.programs.task_runner import Conditions
+from pytest_sciscore.programs.task_runner import USUAL
 from pytest_sciscore.running import RunnerError, is_output
 from pytest_sciscore.running.files import TooLarge, walk
 from pytest_sciscore.task.model import Task
@@ -59,8 +59,9 @@ def _visible(task: Task, args: argparse.Namespace) -> dict[str, bytes | Path]:
             if stat.S_ISREG(status.st_mode):
                 files[name] = given / name
         if task.seeds:
-            with open_task_runner(task, args, args.solutions) as (task_runner, _):
-                inputs = task_runner.inputs(Conditions())
+            with open_session(task, args, args.solutions) as session:
+                runner = session.task_runner(task)
+                inputs = runner.inputs(USUAL)
                 made = [n for n in inputs.names() if is_output(n, task.spec.inputs.outputs)]
                 files |= {name: inputs.bytes(name) for name in made}
     except TooLarge as excess:

@@ -1,108 +1,115 @@
 """Grade leaves in a child process, so that a check that hangs or crashes costs one leaf only.
 
-judge_process.py is the other end of the pipes.
+The parent writes pickled requests. For each leaf the child writes a line: how much its checks have
+printed so far, in bytes, and the result as JSON.
 """
 
 import contextlib
+import faulthandler
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import deque
-from collections.abc import Iterable
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import msgspec
-from msgspec import Struct
 
-from pytest_sciscore.engine.leaves import Graded
+from pytest_sciscore.engine.leaves import (
+    CandidateGrader,
+    Graded,
+    check_seconds,
+    describe_fault,
+    describe_overtime,
+)
+from pytest_sciscore.engine.session import RunOptions, Session
+from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.loading.candidates import Candidate
+from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.results.build import ungraded
+from pytest_sciscore.results.model import LeafResult
 from pytest_sciscore.results.store import encode
-from pytest_sciscore.running.job import IsolationMode
-from pytest_sciscore.task.model import Task
+from pytest_sciscore.task.model import Task, TaskSource
 from pytest_sciscore.wording import printable
 
-DEFAULT_CHECK_SECONDS = 120.0
-# A user's --timeout is set for ordinary tests, and a first check also imports its libraries.
-TIMEOUT_MARGIN = 10.0
 MAX_OUTPUT = 65536
+# Each keeps its reference's parsed files.
+_MOST_TASKS = 8
+_DECODER = msgspec.json.Decoder(Graded)
 
 
-class Setup(Struct, frozen=True):
-    """What a check_process is told when it starts. Paths are bytes, as they need not be UTF-8."""
-
-    scratch: bytes
-    protected: list[bytes]
-    cache_dir: bytes
-    keep_dir: bytes | None
-    isolation: IsolationMode
-    fresh: bool
-    as_published: bool
+class Cancelled(Exception):
+    """The grade was given up."""
 
 
-class Share(Struct, frozen=True, array_like=True):
-    """Some leaves of one candidate."""
-
-    candidate: str
-    sources: list[bytes]
-    wanted: frozenset[str]
-    leaves: list[str]
-
-
-class Request(Struct, frozen=True, array_like=True):
-    task: bytes
-    shares: list[Share]
+class _Request(NamedTuple):
+    options: RunOptions
+    task: TaskSource
+    leaves: list[tuple[Candidate, str]]
     seconds: float
     """For each leaf."""
+    last: bool
+    """No more leaves of the last candidate will be asked for."""
 
 
 class CheckProcess:
     """Starts the child on first need, and again after it dies."""
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
         self._child: _Child | None = None
-        self._decoder = msgspec.json.Decoder(Graded)
+        self.cancelled = False
+        self.deaths = 0
 
     def start(self) -> "_Child":
-        self._child = self._child or _Child(self._setup)
+        self._child = self._child or _Child(self.scratch)
         return self._child
 
     def grade(
         self,
+        options: RunOptions,
         task: Task,
-        candidate: Candidate,
-        leaf: str,
-        *,
+        leaf: tuple[Candidate, str],
         then: Iterable[tuple[Candidate, str]] = (),
-        timeout: float | None = None,
+        *,
+        seconds: float | None = None,
+        last: bool = False,
     ) -> tuple[Graded, bytes]:
-        """The leaf's result, and the same as JSON. `timeout` is pytest-timeout's setting.
-
-        The child goes on with the leaves in `then` while pytest reports this one.
-        """
-        default = timeout + TIMEOUT_MARGIN if timeout else DEFAULT_CHECK_SECONDS
-        seconds = task.spec.check_seconds or default
-        folder = os.fsencode(task.folder)
-        if self._child and self._child.next_reply not in (None, (folder, candidate.name, leaf)):
-            self.close()  # Another plugin has changed the order of the items.
+        """A leaf's result, and the same as JSON. The child goes on with those in `then`."""
+        seconds = check_seconds(task, seconds)
+        if self._child and self._child.awaited and self._child.awaited[0] != (task.source, *leaf):
+            self.close()  # The client has changed its order, as some pytest plugins do.
+        if not (self._child and self._child.awaited):
+            then = list(then)  # It may be needed twice.
         # SIGKILL comes from outside, such as the kernel's out-of-memory killer: try once more.
         for _ in range(2):
             child = self.start()
-            if child.next_reply is None:
-                child.ask(Request(folder, _shares([(candidate, leaf), *then]), seconds))
-            if reply := child.read():
-                return self._decoder.decode(reply), reply
+            if not child.awaited:
+                child.ask(_Request(options, task.source, [leaf, *then], seconds, last))
+            if not self.cancelled and (reply := child.read()):
+                return _DECODER.decode(reply), reply
             self._child = None
+            self.deaths += 1
             status, trace = child.stop()
-            if status != -signal.SIGKILL:
+            if self.cancelled:
+                raise Cancelled
+            if status != -signal.SIGKILL and child.began:
                 break
-        lost = Graded(ungraded(task, leaf, "error", _describe_death(status, seconds) + trace))
+        lost = Graded(ungraded(task, leaf[1], "error", _describe_death(status, seconds) + trace))
         return lost, encode(lost)
+
+    def cancel(self) -> None:
+        """From another thread: end the grade that is under way, and its run."""
+        self.cancelled = True
+        if child := self._child:
+            child.process.terminate()
 
     def close(self) -> None:
         if self._child:
@@ -111,20 +118,20 @@ class CheckProcess:
 
 
 class _Child:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, scratch: Path) -> None:
         requests, replies, lifeline = os.pipe(), os.pipe(), os.pipe()
-        self._trace: IO[bytes] = tempfile.TemporaryFile(dir=setup.scratch)  # noqa: SIM115
-        self._output: IO[bytes] = tempfile.TemporaryFile(dir=setup.scratch)  # noqa: SIM115
+        self._trace: IO[bytes] = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
+        self._output: IO[bytes] = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
         self._shown = 0
         theirs = [requests[0], replies[1], lifeline[0]]
         passed = [*theirs, self._trace.fileno()]
         # The child finds modules where this process does, and never in the working directory.
         start = (
             f"import sys; sys.path[:] = {sys.path!r}; "
-            f"from pytest_sciscore.engine.check_server import serve; serve(*{passed!r})"
+            f"from {__name__} import serve; serve({str(scratch)!a}, *{passed!r})"
         )
-        # In a session of its own, Ctrl-C reaches pytest alone, which then stops the child.
-        self._process = subprocess.Popen(
+        # In a session of its own, Ctrl-C reaches the parent alone, which then stops the child.
+        self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", start],
             stdin=subprocess.DEVNULL,
             stdout=self._output,
@@ -137,28 +144,25 @@ class _Child:
         self._requests = os.fdopen(requests[1], "wb")
         self._replies = os.fdopen(replies[0], "rb")
         self._lifeline = lifeline[1]
-        self._requests.write(msgspec.json.encode(setup) + b"\n")
-        self._awaited: deque[tuple[bytes, str, str]] = deque()
+        self.awaited: deque[tuple[TaskSource, Candidate, str]] = deque()
+        self.began = True
+        """False if it was gone before it was asked, so that no leaf is to blame."""
 
-    @property
-    def next_reply(self) -> tuple[bytes, str, str] | None:
-        """The task, candidate and leaf that it will be about."""
-        return self._awaited[0] if self._awaited else None
-
-    def ask(self, request: Request) -> None:
-        for share in request.shares:
-            self._awaited.extend((request.task, share.candidate, leaf) for leaf in share.leaves)
-        with contextlib.suppress(BrokenPipeError):
-            self._requests.write(msgspec.json.encode(request) + b"\n")
+    def ask(self, request: _Request) -> None:
+        self.awaited.extend((request.task, *leaf) for leaf in request.leaves)
+        try:
+            pickle.dump(request, self._requests)
             self._requests.flush()
+        except BrokenPipeError:
+            self.began = False
 
     def read(self) -> bytes:
         """The next reply, or nothing if the child has died. What its check printed is passed on."""
         line = self._replies.readline()
         if not line.endswith(b"\n"):
-            self._awaited.clear()  # It is ending by itself, and its own status says why.
+            self.awaited.clear()  # It is ending by itself, and its own status says why.
             return b""
-        self._awaited.popleft()
+        self.awaited.popleft()
         printed, _, reply = line[:-1].partition(b" ")
         self._show_output(int(printed))
         return reply
@@ -167,14 +171,14 @@ class _Child:
         """End the child. Returns its exit status, and where it was if it crashed."""
         with contextlib.suppress(BrokenPipeError):
             self._requests.close()
-        if interrupted := bool(self._awaited):
-            self._process.terminate()
+        if interrupted := bool(self.awaited):
+            self.process.terminate()
         self._replies.close()
         try:
-            self._process.wait(timeout=5)
+            self.process.wait(timeout=5)
         except subprocess.TimeoutExpired:
-            self._process.kill()
-        status = self._process.wait()
+            self.process.kill()
+        status = self.process.wait()
         os.close(self._lifeline)
         with self._output, self._trace:
             if status and not interrupted:
@@ -190,19 +194,9 @@ class _Child:
             print(printable(data.decode(errors="replace")), end="")
 
 
-def _shares(leaves: list[tuple[Candidate, str]]) -> list[Share]:
-    return [
-        Share(one.name, list(map(os.fsencode, one.sources)), one.wanted, [p[1] for p in pairs])
-        for one, pairs in groupby(leaves, key=lambda pair: pair[0])
-    ]
-
-
 def _describe_death(status: int, seconds: float) -> str:
     if status == -signal.SIGALRM:
-        return (
-            f"the check timed out after {seconds:g} s, not counting the candidate's runs. "
-            "If it is slow and not hung, raise check_seconds in task.toml."
-        )
+        return describe_overtime(seconds)
     if status < 0:
         return f"the check's process crashed: {signal.strsignal(-status)} (signal {-status})"
     return f"the check's process exited with status {status} and gave no verdict"
@@ -213,3 +207,86 @@ def _innermost_frames(dump: str) -> str:
     lines = [line.strip() for line in dump.splitlines() if line.startswith('  File "')]
     places = (line.removeprefix('File "').partition('", line ') for line in lines[:3])
     return "".join(f"\nat {Path(file).name}:{rest}" for file, _, rest in places)
+
+
+def serve(scratch: str, requests: int, replies: int, lifeline: int, trace: int) -> None:
+    """The child's whole life."""
+    for descriptor in (requests, replies, lifeline, trace):
+        os.set_inheritable(descriptor, False)
+    faulthandler.enable(trace, all_threads=False)
+    # SIGALRM keeps its default action, which ends the process even inside a C loop.
+    faulthandler.register(signal.SIGALRM, trace, all_threads=False, chain=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
+    server, output = _Server(Path(scratch)), os.dup(sys.stdout.fileno())
+    stopped = contextlib.suppress(KeyboardInterrupt, BrokenPipeError, EOFError)
+    with stopped, closing(server), open(requests, "rb") as incoming, open(replies, "wb") as out:
+        while True:
+            for reply in server.replies(pickle.load(incoming)):
+                with contextlib.suppress(OSError, ValueError):
+                    sys.stdout.flush()
+                    sys.stderr.flush()
+                out.write(b"%d %b\n" % (os.fstat(output).st_size, reply))
+                out.flush()
+    # Nothing is left to save, and unloading the scientific libraries is slow.
+    os._exit(0)
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """The pipe closes when the parent ends, however it ends. Each run then ends with us."""
+    os.read(lifeline, 1)
+    os._exit(1)
+
+
+class _Server:
+    """Keeps the last few tasks and one candidate in hand, whose leaves come one after another."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._session: Session | None = None
+        self._tasks: dict[TaskSource, TaskRunner] = {}
+        self._grader: CandidateGrader | None = None
+
+    def replies(self, request: _Request) -> Iterator[bytes]:
+        for done, (candidate, leaf) in enumerate(request.leaves, 1):
+            try:
+                reply = encode(self._open(request, candidate).grade(leaf, request.seconds))
+            except Exception as error:
+                held = self._tasks.get(request.task)
+                share = held.task.scorer.shares[leaf] if held else 0.0
+                message = describe_fault(error, "the grader")
+                lost = LeafResult(id=leaf, status="error", score=None, share=share, message=message)
+                reply = encode(Graded(lost))
+            if request.last and done == len(request.leaves):
+                self._let_go()
+            yield reply
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+
+    def _open(self, request: _Request, candidate: Candidate) -> CandidateGrader:
+        if self._session is None or self._session.options != request.options:
+            self._let_go(keep_tasks=0)
+            self.close()
+            self._session = Session(request.options, self._scratch)
+        runner = self._tasks.pop(request.task, None)
+        if runner is None:
+            self._let_go(keep_tasks=_MOST_TASKS - 1)
+            task = load_task(request.task.folder, as_published=request.task.as_published)
+            if task.source != request.task:
+                raise TaskFault("the task changed while it was being graded. Grade again.")
+            runner = self._session.task_runner(task)
+        self._tasks[request.task] = runner
+        held = self._grader
+        if held is None or (held.candidate, held.program.task_runner) != (candidate, runner):
+            self._let_go()
+            held = self._grader = CandidateGrader(self._session, runner, candidate)
+        return held
+
+    def _let_go(self, keep_tasks: int = _MOST_TASKS) -> None:
+        if self._grader:
+            self._grader.close()
+            self._grader = None
+        while len(self._tasks) > keep_tasks:
+            self._tasks.pop(next(iter(self._tasks))).release()

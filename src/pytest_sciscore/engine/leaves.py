@@ -1,26 +1,32 @@
 """Grade one leaf of one candidate, in this process. It knows nothing of pytest."""
 
 import os
+import signal
+import threading
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.errors import TaskFault, missing_dependency
+from pytest_sciscore.engine.session import Session, alarm_in
+from pytest_sciscore.errors import TaskFault, UserError, missing_dependency
 from pytest_sciscore.loading.candidates import Candidate
 from pytest_sciscore.programs.evaluate import evaluate
 from pytest_sciscore.programs.program import Program, Run
-from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.results.build import ungraded
 from pytest_sciscore.results.model import LeafResult, Review, RunResult
 from pytest_sciscore.rubric.verdict import Verdict
-from pytest_sciscore.running import RunnerError
+from pytest_sciscore.running import RunnerError, Scratch
 from pytest_sciscore.task.model import Leaf, Task
 
+DEFAULT_CHECK_SECONDS = 120.0
+# Each holds its parsed files. Checks that replace inputs can ask for any number of them.
+MAX_SHARED = 32
 MAX_TEXT = 8000
 MAX_ITEMS = 50
 MAX_PLOTS = 4
@@ -39,39 +45,40 @@ class Graded(Struct, omit_defaults=True):
 class CandidateGrader:
     """Grades the leaves of one candidate, which share its runs."""
 
-    def __init__(self, task_runner: TaskRunner, candidate: Candidate, scratch: Path) -> None:
+    def __init__(self, session: Session, task_runner: TaskRunner, candidate: Candidate) -> None:
+        if len(task_runner.shared) > MAX_SHARED:
+            task_runner.release()
+        self.candidate = candidate
+        self.program = session.open(task_runner, candidate, Scratch(session.scratch))
         self._task = task_runner.task
-        self._name = candidate.name
-        self._hash = candidate.content_hash(scratch)
+        self._hash = candidate.content_hash(self.program.scratch)
         self._introduced = False
         self._runs_sent = 0
-        self._unopened = ""
-        try:
-            _refuse_links_into_the_task(candidate, task_runner.task)
-            self.solution = Program(task_runner, candidate.unpack(scratch))
-        except ArtifactError as error:
-            self.solution = Program(task_runner, (task_runner.stage({}),))
-            self._unopened = str(error)
 
-    def grade(self, leaf_id: str) -> Graded:
+    def close(self) -> None:
+        self.program.forget()
+        self.program.scratch.close()
+
+    def grade(self, leaf_id: str, seconds: float) -> Graded:
+        """For a check process, which SIGALRM ends after `seconds`."""
         leaf = self._task.leaves[leaf_id]
-        if self._unopened and leaf.check:
-            result = _result(self._task, leaf, Verdict(0, self._unopened, feedback=self._unopened))
-        else:
-            result = grade_leaf(leaf, self.solution)
+        with alarm_in(seconds):
+            result = grade_leaf(leaf, self.program)
         result = self._reviewed(result)
-        result.labels = list(leaf.section.implies) if result.fell_short else []
-        if expect := self._task.spec.expect.get(self._name):
+        result.labels = (
+            list(leaf.section.implies) if result.fell_short and not result.no_evidence else []
+        )
+        if expect := self.candidate.expect:
             either = "either" if leaf_id in expect.may_fail else ""
             result.expected = "fail" if leaf_id in expect.fails else either  # type: ignore[assignment]
-        runs, self._runs_sent = self.solution.log[self._runs_sent :], len(self.solution.log)
+        runs, self._runs_sent = self.program.log[self._runs_sent :], len(self.program.log)
         graded = Graded(result, {_run_key(run): _run_result(run) for run in runs})
         if not self._introduced:
             graded.content_hash, graded.notes, self._introduced = self._hash, self._notes(), True
         return graded
 
     def _reviewed(self, result: LeafResult) -> LeafResult:
-        entry = self._task.reviews.get((self._name, result.id))
+        entry = self._task.reviews.get((self.candidate.name, result.id))
         if entry is None or result.status == "error":
             return result
         review = Review(score=entry.score, reason=entry.reason, reviewer=entry.reviewer)
@@ -86,22 +93,22 @@ class CandidateGrader:
         )
 
     def _notes(self) -> str:
-        files = self.solution.submitted
+        files = self.program.submitted
         try:
             return _cut(files.text("NOTES.md")) if files.holds("NOTES.md") else ""
         except ArtifactError as error:
             return f"({error})"
 
 
-def grade_leaf(leaf: Leaf, solution: Program) -> LeafResult:
-    """What the leaf's check says of a solution, before reviews and expectations."""
-    task = solution.task_runner.task
+def grade_leaf(leaf: Leaf, program: Program) -> LeafResult:
+    """What the leaf's check says of a program, before reviews and expectations."""
+    task = program.task_runner.task
     if leaf.fault:
         return ungraded(task, leaf.id, "error", leaf.fault)
     if leaf.check is None:
         return ungraded(task, leaf.id, "needs_review", "no check is bound to this leaf")
     try:
-        verdict = evaluate(leaf.check, Submission(solution, leaf.section.run), leaf.args)
+        verdict = evaluate(leaf.check, program, leaf.section.run, leaf.args)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -113,7 +120,7 @@ def grade_leaf(leaf: Leaf, solution: Program) -> LeafResult:
 
 
 def describe_fault(error: BaseException, who: str) -> str:
-    if isinstance(error, TaskFault | RunnerError):
+    if isinstance(error, TaskFault | RunnerError | UserError | Overtime):
         return _cut(str(error))
     if isinstance(error, ModuleNotFoundError) and error.name:
         return missing_dependency([error.name])
@@ -126,13 +133,37 @@ def describe_fault(error: BaseException, who: str) -> str:
     return "\n".join([_cut(f"{who} raised {type(error).__name__}: {error}"), *places])
 
 
-def _refuse_links_into_the_task(candidate: Candidate, task: Task) -> None:
-    """A candidate's folder that is a link to the reference would earn full marks."""
-    source = candidate.sources[-1]
-    if candidate.name in task.spec.expect or not source.is_symlink():
+def check_seconds(task: Task, default: float | None = None) -> float:
+    return task.spec.check_seconds or default or DEFAULT_CHECK_SECONDS
+
+
+def describe_overtime(seconds: float) -> str:
+    return (
+        f"the check timed out after {seconds:g} s, not counting the candidate's runs. "
+        "If it is slow and not hung, raise check_seconds in task.toml."
+    )
+
+
+class Overtime(BaseException):
+    """Not an Exception, which a check might catch."""
+
+
+@contextmanager
+def time_limit(task: Task) -> Iterator[None]:
+    """The checks' clock, for a process that must outlive a hung check. It raises Overtime."""
+
+    def ring(*_: object) -> None:
+        raise Overtime(describe_overtime(check_seconds(task)))
+
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Only the main thread can be interrupted.
         return
-    if Path(os.path.realpath(source)).is_relative_to(task.folder.resolve()):
-        raise ArtifactError("the candidate is a link into the task's folder. Hand in real files.")
+    earlier = signal.signal(signal.SIGALRM, ring)
+    try:
+        with alarm_in(check_seconds(task)):
+            yield
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
 
 
 def _result(task: Task, leaf: Leaf, verdict: Verdict) -> LeafResult:
@@ -149,6 +180,7 @@ def _result(task: Task, leaf: Leaf, verdict: Verdict) -> LeafResult:
         metrics=dict(verdict.metrics),
         facts={name: _cut(text, 200) for name, text in verdict.facts.items()},
         plots=list(verdict.plots[:MAX_PLOTS]),
+        no_evidence=verdict.no_evidence,
     )
 
 

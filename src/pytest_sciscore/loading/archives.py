@@ -1,13 +1,10 @@
 """Unpack a candidate that was handed in as a zip or tar archive, within bounds."""
 
 import errno
-import hashlib
 import lzma
 import os
-import shutil
 import stat
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.programs.staging import publish
+from pytest_sciscore.running import Scratch, content_hash
 from pytest_sciscore.task.model import name_of
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
@@ -56,21 +53,21 @@ def stem(name: str) -> str:
     return next((name[: -len(end)] for end in SUFFIXES if name.lower().endswith(end)), "")
 
 
-def extract(archive: Path, scratch: Path) -> Path:
+def extract(archive: Path, scratch: Scratch) -> Path:
     """The folder of the archive's files, less the litter of macOS and Windows."""
-    folder = scratch / f"archive-{hashlib.sha256(os.fsencode(archive)).hexdigest()[:32]}"
-    if not folder.exists():
-        draft = Path(tempfile.mkdtemp(dir=scratch))
+
+    def unpack(folder: Path) -> bytes:
+        folder.mkdir()
         try:
-            _write(_members(archive), draft)
+            _write(_members(archive), folder)
         except (ArtifactError, OSError, *_DAMAGE) as error:
-            shutil.rmtree(draft)
             if isinstance(error, OSError) and error.errno not in _ARCHIVES_FAULT:
                 raise
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise ArtifactError(f"{name_of(archive)} cannot be unpacked: {cause:.200}") from None
-        publish(draft, folder)
-    return folder
+        return b""
+
+    return scratch.once(f"archive-{content_hash(archive)[:32]}", unpack)[0]
 
 
 def unwrap(folder: Path, wanted: frozenset[str]) -> Path:

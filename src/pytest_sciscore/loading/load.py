@@ -5,16 +5,18 @@ import os
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from pytest_sciscore.artifacts import parse_toml
-from pytest_sciscore.errors import Invalid, TaskFault, in_file
+from pytest_sciscore.errors import Invalid, TaskFault, in_file, suggest
 from pytest_sciscore.loading import outline
 from pytest_sciscore.loading.registry import Registry
 from pytest_sciscore.loading.rubric_json import read_rubric
 from pytest_sciscore.loading.validate import validate
-from pytest_sciscore.programs.kinds.calls import read_cases
+from pytest_sciscore.programs.kinds import RunKind, all_kinds
 from pytest_sciscore.rubric.tree import Node
-from pytest_sciscore.task.decode import decode_section, join, read_file
-from pytest_sciscore.task.model import Leaf, Task, name_of
+from pytest_sciscore.task.decode import convert, decode_section, join, read_file
+from pytest_sciscore.task.model import Leaf, Task, TaskSource, name_of, stamp_of
 from pytest_sciscore.task.reviews import read_reviews
 from pytest_sciscore.task.schema import SCHEMA, LeafSection, TaskFile
 
@@ -27,7 +29,12 @@ def load_task(path: Path, *, as_published: bool = False) -> Task:
     if not file.exists():
         raise in_file(folder, "there is no task.toml here. `sciscore new DIR` makes a task.")
     try:
-        spec = decode_section(_read_with_base(file), TaskFile)
+        # Taken first: an edit from here on shows as a change.
+        source = TaskSource(folder, as_published, stamp_of(folder))
+        data, base = _read_with_base(file)
+        if base:
+            source = source._replace(base=base, stamp=stamp_of(folder, base))
+        spec = _decode(data)
         if (folder / "rubric.json").exists():
             published, warnings = read_rubric(folder / "rubric.json")
             rubric = outline.mark_up(published, spec)
@@ -35,13 +42,11 @@ def load_task(path: Path, *, as_published: bool = False) -> Task:
             rubric, warnings = outline.tree_from_toml(spec, name_of(folder)), []
         warnings += outline.check_weights(rubric, spec)
         validate(spec, folder, {leaf.id for leaf in rubric.leaves()})
-        for name, run in spec.runs.items():
-            read_cases(name, run, folder)
         binder = _Binder(spec, folder, as_published)
         leaves = {node.id: binder.bind(node) for node in rubric.leaves()}
     except Invalid as error:
         raise in_file(file, error) from None
-    return Task(folder, spec, rubric, leaves, read_reviews(folder, leaves), warnings)
+    return Task(source, spec, rubric, leaves, read_reviews(folder, leaves), warnings)
 
 
 class _Binder:
@@ -72,7 +77,31 @@ class _Binder:
         return Leaf(node, section, check, args)
 
 
-def _read_with_base(file: Path) -> dict[str, Any]:
+def _decode(data: dict[str, Any]) -> TaskFile:
+    runs = convert(data.pop("runs", {}), dict[str, Any], "runs")
+    kinds = {name: _decode_run(run, join("runs", name)) for name, run in runs.items()}
+    return replace(decode_section(data, TaskFile), runs=kinds)
+
+
+def _decode_run(data: Any, key: str) -> RunKind:
+    """As the kind whose key it gives. Where it gives two, one kind must take both."""
+    owners = {name: kind for kind in all_kinds() for name in kind.__struct_fields__}
+    for name in convert(data, dict[str, Any], key).keys() - owners.keys():
+        raise Invalid(key, f'unknown key "{name}". {suggest(name, owners)}')
+    named = {kind.key: kind for kind in all_kinds() if data.get(kind.key)}
+    fitting = [kind for kind in named.values() if named.keys() <= set(kind.__struct_fields__)]
+    if not fitting:
+        raise Invalid(
+            key,
+            f"give either {' or '.join(sorted((kind.example for kind in all_kinds()), reverse=True))}",
+        )
+    own = {name: value for name, value in data.items() if name in fitting[0].__struct_fields__}
+    for name in (name for name in data if name not in own and data[name]):
+        raise Invalid(key, f"{name} needs {owners[name].example}")
+    return decode_section(own, fitting[0], key)
+
+
+def _read_with_base(file: Path) -> tuple[dict[str, Any], Path | None]:
     data = read_file(file, parse_toml)
     schema = data.get("schema", SCHEMA)
     if schema != SCHEMA:
@@ -80,11 +109,12 @@ def _read_with_base(file: Path) -> dict[str, Any]:
         raise Invalid("schema", f"this version reads schema {SCHEMA}, not {schema!r}. {remedy}")
     extends = data.get("extends")
     if not extends or not isinstance(extends, str):
-        return data
-    base = read_file(_find_base(extends, file.parent), parse_toml)
+        return data, None
+    path = _find_base(extends, file.parent)
+    base = read_file(path, parse_toml)
     if "extends" in base:
         raise Invalid("extends", f'"{extends}" extends another file, which a shared file may not')
-    return _merge(base, data)
+    return _merge(base, data), path
 
 
 def _find_base(extends: str, folder: Path) -> Path:

@@ -9,9 +9,16 @@ import sys
 import traceback
 from collections.abc import Sequence
 from functools import cache
+from importlib.machinery import (
+    EXTENSION_SUFFIXES,
+    ExtensionFileLoader,
+    FileFinder,
+    SourceFileLoader,
+)
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
+from pytest_sciscore import checks as built_in
 from pytest_sciscore.errors import (
     Invalid,
     TaskFault,
@@ -19,17 +26,17 @@ from pytest_sciscore.errors import (
     missing_dependency,
     suggest,
 )
+from pytest_sciscore.running import content_hash
 from pytest_sciscore.task.check import Check, as_check
 
 ENTRY_POINT_GROUP = "sciscore.checks"
-BUILT_IN = "pytest_sciscore.checks"
 
 
 class Registry:
     """The checks that one task can name. The nearest definition of a name wins."""
 
     def __init__(self, folder: Path | None = None, modules: Sequence[str] = ()) -> None:
-        self._checks = _checks_in(importlib.import_module(BUILT_IN))
+        self._checks = _checks_in(built_in)
         self._own: ModuleType | None = None
         self._folder = folder
         self._import_problem = ""
@@ -66,6 +73,17 @@ class Registry:
         return any(re.search(definition, file.read_bytes()) for file in files)
 
 
+class _SourceLoader(SourceFileLoader):
+    """Uses no bytecode, which outlives an edit that keeps a file's size and date."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+_LOADERS = [(ExtensionFileLoader, EXTENSION_SUFFIXES), (_SourceLoader, [".py"])]
+_versions: dict[str, object] = {}
+
+
 def import_task_checks(folder: Path) -> ModuleType | None:
     """A task's checks.py or checks/, under a name of its own so that tasks cannot clash."""
     paths = [folder / "checks" / "__init__.py", folder / "checks.py"]
@@ -73,9 +91,19 @@ def import_task_checks(folder: Path) -> ModuleType | None:
     if path is None:
         return None
     name = "sciscore_task_" + hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:12]
-    if name in sys.modules:
+    sources = [*folder.glob("*.py"), *folder.glob("checks/**/*.py")]
+    version = [(source, content_hash(source)) for source in sorted(sources) if source.is_file()]
+    if name in sys.modules and _versions.get(name) == version:
         return sys.modules[name]
-    spec = importlib.util.spec_from_file_location(name, path)
+    if _versions.setdefault(name, version) != version:
+        _versions[name] = version
+        for loaded, module in list(sys.modules.items()):
+            loader = getattr(module, "__loader__", None)
+            if isinstance(loader, _SourceLoader) and Path(loader.path).is_relative_to(folder):
+                del sys.modules[loaded]
+    for place in {str(source.parent) for source in sources}:
+        sys.path_importer_cache[place] = FileFinder(place, *_LOADERS)
+    spec = importlib.util.spec_from_file_location(name, path, loader=_SourceLoader(name, str(path)))
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

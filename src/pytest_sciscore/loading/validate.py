@@ -1,18 +1,19 @@
 """Rules that hold between the keys of a task file, and between it and its folder."""
 
-import os
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
+from typing import cast
 
 from pytest_sciscore.errors import Invalid, suggest
-from pytest_sciscore.task.decode import join
-from pytest_sciscore.task.schema import RunSection, TaskFile
+from pytest_sciscore.programs.kinds import RunKind
+from pytest_sciscore.task.decode import join, require_inside, require_present
+from pytest_sciscore.task.schema import TaskFile
 
 
 def validate(spec: TaskFile, folder: Path, leaves: Collection[str]) -> None:
     for name, run in spec.runs.items():
-        _validate_run(name, run, folder)
+        _validate_run(name, cast(RunKind, run), folder)
     _validate_inputs(spec, folder)
     for name, leaf in spec.leaves.items():
         key = join("leaves", name)
@@ -29,35 +30,21 @@ def validate(spec: TaskFile, folder: Path, leaves: Collection[str]) -> None:
             problem = f'"{expect.based_on}" is itself based on another. Name a whole candidate.'
             raise Invalid(f"{key}.based_on", problem)
     for name in spec.mistakes:
-        _present(join("mistakes", name), ["reference", f"mistakes/{name}"], folder)
+        require_present(join("mistakes", name), ["reference", f"mistakes/{name}"], folder)
     for i, accepted in enumerate(spec.audit.accept):
         _known(f"audit.accept[{i}].leaf", "leaf", filter(None, [accepted.leaf]), leaves)
 
 
-def _validate_run(name: str, run: RunSection, folder: Path) -> None:
+def _validate_run(name: str, run: RunKind, folder: Path) -> None:
     key = join("runs", name)
     if not re.fullmatch(r"\w[\w .-]*", name):
         raise Invalid(key, "name a run with letters, digits, - and _")
-    if bool(run.command) == bool(run.call):
-        raise Invalid(key, 'give either command = [...] or call = "file.py:function"')
-    if run.call:
-        file, _, function = run.call.rpartition(":")
-        if not file or not function.isidentifier():
-            raise Invalid(f"{key}.call", f'expected "file.py:function", got "{run.call}"')
-        _inside(f"{key}.call", [file])
-        if run.prefer_submitted:
-            raise Invalid(f"{key}.prefer_submitted", "a call has nothing handed in. Remove this.")
-    elif run.cases or run.constants:
-        raise Invalid(key, 'cases and constants need call = "file.py:function"')
-    if run.command and run.command[0].startswith(("{python} ", "python ", "python3 ")):
-        raise Invalid(f"{key}.command", 'give each word its own string: ["{python}", "file.py"]')
     for variable, value in run.env.items():
         if not variable or "=" in variable or "\0" in variable + value:
             raise Invalid(f"{key}.env", f"{variable!r} cannot be set. Remove its = or NUL.")
-    _inside(f"{key}.outputs", run.outputs)
-    _present(f"{key}.files", run.files, folder)
-    if run.cases and isinstance(run.cases, str):
-        _present(f"{key}.cases", [run.cases], folder)
+    require_inside(f"{key}.outputs", run.outputs)
+    require_present(f"{key}.files", run.files, folder)
+    run.validate(key, folder)
 
 
 def _validate_inputs(spec: TaskFile, folder: Path) -> None:
@@ -66,9 +53,9 @@ def _validate_inputs(spec: TaskFile, folder: Path) -> None:
         raise Invalid("inputs", "give both generate = [...] and the outputs = [...] that it writes")
     if inputs.seed == inputs.unseen_seed:
         raise Invalid("inputs.unseen_seed", "it is the same as the seed. Choose another.")
-    _inside("inputs.outputs", inputs.outputs)
-    _present("inputs.files", inputs.files, folder)
-    _present("inputs.unseen", filter(None, [inputs.unseen]), folder)
+    require_inside("inputs.outputs", inputs.outputs)
+    require_present("inputs.files", inputs.files, folder)
+    require_present("inputs.unseen", filter(None, [inputs.unseen]), folder)
     if inputs.unseen and not (folder / inputs.unseen).is_dir():
         raise Invalid("inputs.unseen", "it is not a folder. Name a folder laid out as inputs/ is.")
     if PurePosixPath(inputs.unseen).parts[:1] == ("inputs",):
@@ -79,17 +66,3 @@ def _known(key: str, kind: str, names: Iterable[str], known: Collection[str]) ->
     for name in names:
         if name not in known:
             raise Invalid(key, f'unknown {kind} "{name}". {suggest(name, known)}')
-
-
-def _inside(key: str, names: Iterable[str]) -> None:
-    for name in names:
-        path = PurePosixPath(name)
-        if path.is_absolute() or ".." in path.parts or not path.parts or "\\" in name:
-            raise Invalid(key, f'"{name}" must be a relative path, with / and without ".."')
-
-
-def _present(key: str, names: Iterable[str], folder: Path) -> None:
-    for name in names:
-        _inside(key, [name])
-        if not os.path.exists(folder / name):
-            raise Invalid(key, f"the task's folder has no {name}. Add it, or correct the name.")

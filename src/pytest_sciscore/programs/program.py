@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import copy
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.errors import TaskFault
-from pytest_sciscore.programs.files import Layers, missing_outputs
-from pytest_sciscore.programs.kinds import calls
-from pytest_sciscore.programs.task_runner import Conditions, TaskRunner
-from pytest_sciscore.running import Outcome
+from pytest_sciscore.programs.files import Files, Layers, missing_outputs
+from pytest_sciscore.programs.kinds import Returns
+from pytest_sciscore.programs.task_runner import USUAL, Conditions, TaskRunner
+from pytest_sciscore.running import Outcome, Scratch
 
-# Each holds its parsed files. Checks that replace inputs can ask for any number of them.
-_MAX_SHARED = 64
-# A module, or a shell's program, that was not found.
-_NOT_INSTALLED = re.compile(r"exited with status (127\b|\d+: (ModuleNotFound|Import)Error)")
+Fault = Callable[[str], Exception]
 
 
-class SecretError(ArtifactError):
+class NoEvidence(ArtifactError):
+    """A candidate's file or run gives nothing to judge."""
+
+
+class SecretError(NoEvidence):
     """A fault on unseen inputs. Its text may quote them, so the candidate is not shown it."""
 
 
 class Program:
-    """A candidate, the reference or a known mistake. Each run is made on first need."""
+    """A candidate, the reference or a known mistake. Each run is made on first need.
+
+    All that a check can learn of it passes through `outcome`, `files` and `printed`. The audit
+    overrides those three to show checks a changed answer.
+    """
 
     def __init__(
         self,
@@ -34,20 +38,38 @@ class Program:
         code: tuple[Path, ...],
         *,
         owner: str = "",
-        conditions: Conditions = Conditions(),  # noqa: B008
-        log: list[Run] | None = None,
+        conditions: Conditions = USUAL,
+        scratch: Scratch | None = None,
     ) -> None:
         """`owner` names a program of the task's own, whose faults are grader errors."""
         self.task_runner = task_runner
         self.code = code
         self.owner = owner
         self.conditions = conditions
-        self.log = [] if log is None else log
+        self.scratch = scratch or task_runner.scratch
+        """Holds its runs' files."""
+        self.refusal = ""
+        """Why what was handed in cannot be opened. Every check then gives it a zero."""
+        self.log: list[Run] = []
         """The runs made so far, under any conditions."""
         self.runs: dict[str, Run] = {}
         self.remembered: dict[Any, Any] = {}
-        self.submitted = Layers([Folder(folder, fault=self.fault) for folder in code])
-        self._variants: dict[Conditions, Program] = {}
+        self.variants: dict[Conditions, Program] = {}
+        self.submitted = self.files(code, self.fault)
+
+    def outcome(self, name: str) -> Outcome:
+        """How a run ends."""
+        outcome = self.task_runner.run(name, self.code, self.conditions, self.scratch)
+        if outcome.failure and (owner := self.owner or self._also_fails(name, outcome)):
+            raise TaskFault(f"{owner} failed: its run {name} {outcome.failure}")
+        return outcome
+
+    def files(self, folders: Sequence[Path], fault: Fault) -> Layers:
+        """What was handed in, or what a run wrote."""
+        return Layers([Folder(folder, fault=fault) for folder in folders])
+
+    def printed(self, outcome: Outcome) -> str:
+        return outcome.stdout
 
     def fault(self, message: str) -> Exception:
         """The error for a missing or malformed file: who is to blame decides its type."""
@@ -55,79 +77,86 @@ class Program:
             return TaskFault(f"{self.owner}: {message}")
         if self.conditions.secret:
             return SecretError(f"on unseen inputs, {message}")
-        return ArtifactError(message)
+        return NoEvidence(message)
 
     def run(self, name: str) -> Run:
         if name not in self.runs:
-            run = Run(self, name, self.task_runner.run(name, self.code, self.conditions))
-            if self.owner and not run.ok:
-                raise TaskFault(f"{self.owner} failed: its run {name} {run.failure}")
-            if _NOT_INSTALLED.match(run.failure):
-                self._blame_the_machine(run)
-            self.runs[name] = run
-            self.log.append(run)
+            self.runs[name] = Run(self, name, self.outcome(name))
+            self.log.append(self.runs[name])
         return self.runs[name]
 
     def under(self, conditions: Conditions) -> Program:
         """The same code under other conditions."""
-        if conditions not in self._variants:
-            self._variants[conditions] = Program(
-                self.task_runner, self.code, owner=self.owner, conditions=conditions, log=self.log
+        if conditions not in self.variants:
+            variant = self.variants[conditions] = Program(
+                self.task_runner,
+                self.code,
+                owner=self.owner,
+                conditions=conditions,
+                scratch=self.scratch,
             )
-        return self._variants[conditions]
+            variant.log = self.log
+        return self.variants[conditions]
 
     def reference(self, mistake: str = "") -> Program:
         """The reference, or one of its known mistakes, on the same inputs as this program."""
-        task_runner, conditions = self.task_runner, self.conditions._replace(repeat=0, threads=None)
-        if not task_runner.task.has_reference:
+        runner, conditions = self.task_runner, self.conditions._replace(repeat=0, threads=None)
+        if not runner.task.has_reference:
             raise TaskFault("the check needs the reference, and the task has no reference/")
-        if (mistake, conditions) not in task_runner.shared:
-            if len(task_runner.shared) >= _MAX_SHARED:
-                task_runner.shared.clear()
+        if (mistake, conditions) not in runner.shared:
             folders = ["reference", f"mistakes/{mistake}"] if mistake else ["reference"]
-            task_runner.shared[mistake, conditions] = Program(
-                task_runner,
-                tuple((task_runner.task.folder / folder).resolve() for folder in folders),
+            runner.shared[mistake, conditions] = Program(
+                runner,
+                tuple((runner.task.folder / folder).resolve() for folder in folders),
                 owner=f"the known mistake {mistake}" if mistake else "the reference",
                 conditions=conditions,
             )
-        found: Program = task_runner.shared[mistake, conditions]
+        found: Program = runner.shared[mistake, conditions]
         return found
 
-    def _blame_the_machine(self, run: Run) -> None:
-        """Raise if the reference lacks the very same thing: the task then needs it installed."""
-        if self.task_runner.task.has_reference:
-            reference = self.reference()
-            if (
-                self.task_runner.run(run.name, reference.code, reference.conditions).failure
-                == run.failure
-            ):
-                raise TaskFault(f"{reference.owner} failed: its run {run.name} {run.failure}")
+    def forget(self) -> None:
+        """Let go of what was read now. The garbage collector may not come for gigabytes."""
+        for variant in self.variants.values():
+            variant.forget()
+        self.submitted = Layers([])
+        for kept in (self.variants, self.runs, self.remembered, self.log):
+            kept.clear()
+
+    def _also_fails(self, name: str, outcome: Outcome) -> str:
+        """The reference's name, if it fails in just this way: the task is then at fault."""
+        if not self.task_runner.task.has_reference:
+            return ""
+        reference = self.reference()
+        theirs = self.task_runner.run(name, reference.code, reference.conditions, reference.scratch)
+        return reference.owner if theirs.failure == outcome.failure else ""
 
 
-class Run(Layers):
+class Run(Files):
     """How one run ended, and the files that it wrote."""
 
     def __init__(self, program: Program, name: str, outcome: Outcome) -> None:
-        section = program.task_runner.task.spec.runs[name]
+        self._program = program
+        self._kind = kind = program.task_runner.kind(name)
         self.name = name
         self.ok = not outcome.failure
         self.failure = outcome.failure
         """Empty, or a phrase such as `exited with status 1: KeyError: 'x'`."""
         self.breach = outcome.breach
         self.seconds = outcome.seconds
-        self.stdout = outcome.stdout
         self.stderr = outcome.stderr
-        self.command = section.command
-        self.limits = section.limits
-        self.prefer_submitted = section.prefer_submitted
-        self.outputs = program.task_runner.outputs(name)
+        self.command: tuple[str, ...] = getattr(kind, "command", ())
+        self.limits = kind.limits
+        self.prefer_submitted = kind.prefer_submitted
+        self.outputs = kind.written(name)
         self.outcome = outcome
         self.conditions = program.conditions
-        self._task_runner = program.task_runner
-        self._fault = _with_cause(program.fault, name, outcome.failure)
-        self._calls: Any = None
-        super().__init__([Folder(outcome.folder, fault=self._fault)])
+        cause = f"\nthe run {name} {outcome.failure}" if outcome.failure else ""
+        self._fault: Fault = lambda message: program.fault(message + cause)
+        self.written = program.files([outcome.folder], self._fault)
+
+    @property
+    def stdout(self) -> str:
+        return self._program.printed(self.outcome)
 
     @property
     def missing(self) -> list[str]:
@@ -137,47 +166,38 @@ class Run(Layers):
     @property
     def cases(self) -> list[Any]:
         """For a run that calls a function: the arguments of each call."""
-        return copy.deepcopy(self._task_runner.cases(self.name, self.conditions))
+        return copy.deepcopy(self._program.task_runner.cases(self.name, self.conditions))
+
+    def names(self, pattern: str = "**/*") -> list[str]:
+        return self.written.names(pattern)
 
     def returned(self, index: int = 0) -> Any:
         """What the function returned for one case, as plain JSON data."""
-        count = len(self._task_runner.cases(self.name, self.conditions))
-        index = range(count)[index]
+        count = len(self._program.task_runner.cases(self.name, self.conditions))
+        recorded, index = self._returns().calls, range(count)[index]
         what = f"call {index + 1} of {count}" if count > 1 else "the call"
-        recorded = self._recorded("calls", list)
         if index >= len(recorded):
             raise self._fault(f"{what} never returned")
         return self._value(recorded[index], what, "returned a value that ")
 
     def constant(self, name: str) -> Any:
         """One of the run's `constants`, as it was after the last call that was recorded."""
-        if name not in self._task_runner.task.spec.runs[self.name].constants:
+        if name not in getattr(self._kind, "constants", ()):
             raise TaskFault(f'add "{name}" to runs.{self.name}.constants, for the check to read')
-        return self._value(self._recorded("constants", dict).get(name), name)
+        return self._value(self._returns().constants.get(name), name)
 
-    def _recorded(self, key: str, kind: type) -> Any:
-        file = calls.output_name(self.name)
-        if file not in self.outputs:
-            raise TaskFault(f"the run {self.name} calls no function")
-        if self._calls is None:
-            if not self.holds(file):
-                ending = "" if self.failure else ": the program exited first"
-                raise self._fault(f"no call returned{ending}")
-            self._calls = self.json(file)
-        # The candidate's process wrote this file, so nothing about its shape is trusted.
-        if not isinstance(self._calls, dict) or not isinstance(self._calls.get(key), kind):
-            raise self._fault(f"{file} is damaged")
-        return self._calls[key]
+    def _folder(self, name: str) -> Folder:
+        return self.written._folder(name)
+
+    def _returns(self) -> Returns:
+        remembered, key = self._program.remembered, (Returns, self.name)
+        if key not in remembered:
+            remembered[key] = self._kind.read(self.name, self.written, self._fault)
+        found: Returns = remembered[key]
+        return found
 
     def _value(self, record: Any, what: str, subject: str = "") -> Any:
         if isinstance(record, dict) and "value" in record:
             return copy.deepcopy(record["value"])
         problem = str(record.get("error") if isinstance(record, dict) else "was not recorded")
         raise self._fault(f"{what} {subject if problem.startswith('is ') else ''}{problem[:400]}")
-
-
-def _with_cause(
-    fault: Callable[[str], Exception], name: str, failure: str
-) -> Callable[[str], Exception]:
-    cause = f"\nthe run {name} {failure}" if failure else ""
-    return lambda message: fault(message + cause)

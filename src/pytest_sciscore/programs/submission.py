@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.errors import TaskFault, suggest
 from pytest_sciscore.programs.files import Files
+from pytest_sciscore.programs.kinds.command import CommandRun
 from pytest_sciscore.programs.program import Program, Run
 from pytest_sciscore.running import is_output
 
@@ -116,7 +117,7 @@ class Submission(Files):
         conditions = self._program.conditions
         if files is not None or cases is not None:
             conditions = conditions._replace(
-                replaced=None if files is None else self._task_runner.stage(files),
+                replaced=None if files is None else self._task_runner.scratch.stage(files),
                 cases=json.dumps(dict(cases)) if cases else "",
             )
         elif self.has_unseen:
@@ -148,7 +149,9 @@ class Submission(Files):
     def _folder(self, name: str) -> Folder:
         program = self._program
         writers = [
-            run for run in self._spec.runs if is_output(name, self._task_runner.outputs(run))
+            run
+            for run in self._spec.runs
+            if is_output(name, self._task_runner.kind(run).written(run))
         ]
         writers = [self._run] if self._run in writers else writers
         if len(writers) > 1:
@@ -170,8 +173,8 @@ class Submission(Files):
         """The run that wrote a file without declaring it. A probe or a call is not asked."""
         for run in self.run_names:
             section = self._spec.runs[run]
-            asked = run == self._run or (section.command and not section.files)
-            if asked and self._program.run(run).holds(name):
+            asked = run == self._run or (isinstance(section, CommandRun) and not section.files)
+            if asked and self._program.run(run).written.holds(name):
                 return self._program.run(run)
         return None
 

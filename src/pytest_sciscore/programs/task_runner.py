@@ -5,20 +5,20 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
 from pytest_sciscore.artifacts import Folder
 from pytest_sciscore.errors import TaskFault, missing_dependency
-from pytest_sciscore.programs import staging
 from pytest_sciscore.programs.files import Layers, missing_outputs
-from pytest_sciscore.programs.kinds import calls
-from pytest_sciscore.running import Job, Outcome, Runner, is_output
+from pytest_sciscore.programs.kinds import RunKind
+from pytest_sciscore.running import Job, Outcome, Runner, Scratch, is_output
+from pytest_sciscore.task.decode import join
 from pytest_sciscore.task.model import Task
 
 
@@ -39,65 +39,74 @@ class Conditions(NamedTuple):
         return self.unseen or self.replaced is not None or bool(self.cases)
 
 
+USUAL = Conditions()
+
+
 class TaskRunner:
     """Turns a task's runs into jobs, and runs them."""
 
-    def __init__(self, task: Task, runner: Runner, scratch: Path) -> None:
+    def __init__(self, task: Task, runner: Runner, scratch: Scratch) -> None:
         self.task = task
         self.files = Layers([Folder(task.folder, fault=_fault_in("the task's"))])
         self.shared: dict[Any, Any] = {}
-        """Solutions that every candidate is compared with, by name and conditions."""
+        """Programs that every candidate is compared with, by name and conditions."""
         self._runner = runner
-        self._scratch = scratch
+        self.scratch = scratch
+        """Holds what the candidates share."""
         self._generated: dict[int, Path] = {}
         self._inputs: dict[tuple[Path, ...], Layers] = {}
         self._cases: dict[str, list[Any]] = {}
 
-    def run(self, name: str, code: tuple[Path, ...], conditions: Conditions) -> Outcome:
+    def release(self) -> None:
+        """Free what the candidates share. It is made again on need."""
+        for program in self.shared.values():
+            program.forget()
+        for kept in (self.shared, self._generated, self._inputs):
+            kept.clear()
+        vars(self).pop("_readme", None)
+        self.scratch.close()
+
+    def kind(self, name: str) -> RunKind:
+        return cast(RunKind, self.task.spec.runs[name])
+
+    def run(
+        self, name: str, code: tuple[Path, ...], conditions: Conditions, holder: Scratch
+    ) -> Outcome:
         """One of the task's runs, on the given code."""
         if self._missing:
             raise TaskFault(missing_dependency(self._missing))
-        run = self.task.spec.runs[name]
+        run = self.kind(name)
         inputs = [(".", folder) for folder in self._input_folders(conditions)]
         inputs += [(file, (self.task.folder / file).resolve()) for file in run.files]
-        if run.call:
-            caller = calls.caller_files(name, run, self.cases(name, conditions))
-            inputs.append((".", self.stage(caller)))
+        launch = run.launch(name, self.cases(name, conditions))
+        if launch.files:
+            inputs.append((".", holder.stage(launch.files)))
         job = replace(
-            self._job(run.command or calls.COMMAND),
+            self._job(launch.command),
             code=(*self._readme, *code),
             inputs=tuple(inputs),
-            outputs=self.outputs(name),
+            outputs=run.written(name),
             limits=replace(run.limits, threads=conditions.threads or run.limits.threads),
             env=tuple(run.env.items()),
             warm_start=run.warm_start,
-            entry=run.call.rpartition(":")[0],
+            entry=launch.entry,
             repeat=conditions.repeat,
         )
-        return self._runner.run(job)
-
-    def outputs(self, name: str) -> tuple[str, ...]:
-        """What a run declares that it writes."""
-        run = self.task.spec.runs[name]
-        return (*run.outputs, calls.output_name(name)) if run.call else run.outputs
+        return self._runner.run(job, holder)
 
     def cases(self, name: str, conditions: Conditions) -> list[Any]:
         if conditions.cases and name in (others := json.loads(conditions.cases)):
             return list(others[name])
         if name not in self._cases:
-            self._cases[name] = calls.read_cases(name, self.task.spec.runs[name], self.task.folder)
+            self._cases[name] = self.kind(name).read_cases(join("runs", name), self.task.folder)
         return self._cases[name]
 
     def inputs(self, conditions: Conditions) -> Layers:
-        folders = tuple(self._input_folders(conditions)) or (self.stage({}),)
+        folders = tuple(self._input_folders(conditions)) or (self.scratch.stage({}),)
         if folders not in self._inputs:
             fault = _fault_in("the task's input")
             self._inputs[folders] = Layers([Folder(folder, fault=fault) for folder in folders])
         return self._inputs[folders]
-
-    def stage(self, files: Mapping[str, bytes]) -> Path:
-        """A folder that holds these files, for as long as the grading lasts."""
-        return staging.stage(files, self._scratch)
 
     def _input_folders(self, conditions: Conditions) -> list[Path]:
         task, folders = self.task, []
@@ -122,7 +131,7 @@ class TaskRunner:
         job = replace(
             self._job(command), inputs=tuple(files), outputs=spec.outputs, limits=spec.limits
         )
-        outcome = self._runner.run(job)
+        outcome = self._runner.run(job, self.scratch)
         if outcome.failure:
             raise TaskFault(f"the task's input generator {outcome.failure}")
         if unwritten := missing_outputs(spec.outputs, Folder(outcome.folder)):
@@ -162,7 +171,7 @@ class TaskRunner:
     def _readme(self) -> tuple[Path, ...]:
         """It lies under the code, so that a candidate's own README.md is the one graded."""
         path = self.task.folder / "README.md"
-        return (self.stage({path.name: path.read_bytes()}),) if path.is_file() else ()
+        return (self.scratch.stage({path.name: path.read_bytes()}),) if path.is_file() else ()
 
 
 def _keep_only(outputs: tuple[str, ...], folder: Path) -> None:

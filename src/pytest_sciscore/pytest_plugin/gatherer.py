@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,18 @@ import pytest
 from pytest import ExitCode  # noqa: PT013
 
 from pytest_sciscore.engine.leaves import Graded
+from pytest_sciscore.engine.ledger import Account, Ledger
 from pytest_sciscore.errors import UserError, shown
 from pytest_sciscore.pytest_plugin.gating import make_gates
-from pytest_sciscore.pytest_plugin.ledger import Ledger
 from pytest_sciscore.pytest_plugin.nodes import PAYLOAD, is_grading
-from pytest_sciscore.pytest_plugin.plan import Plan
+from pytest_sciscore.pytest_plugin.plan import Plan, TaskPlan
 from pytest_sciscore.pytest_plugin.scheduler import CandidateScheduler
 from pytest_sciscore.pytest_plugin.settings import Settings
-from pytest_sciscore.results import gates
+from pytest_sciscore.results import build, gates
+from pytest_sciscore.results.attempts import read_attempts
 from pytest_sciscore.results.build import ungraded
-from pytest_sciscore.results.model import Results
+from pytest_sciscore.results.model import Results, TaskResult
+from pytest_sciscore.results.status import exit_status
 from pytest_sciscore.results.store import (
     check_writable,
     encode,
@@ -32,12 +34,13 @@ from pytest_sciscore.results.store import (
 
 class Gatherer:
     def __init__(self, settings: Settings, plan: Plan) -> None:
-        self.ledger = Ledger(plan, settings.as_published)
+        self.ledger = Ledger()
         self.results: Results | None = None
         self.remarks: list[str] = []
         """For the end of the terminal report."""
         self._settings = settings
         self._plan = plan
+        self._attempts = {one.task.id: read_attempts(one.solutions) for one in plan.tasks}
         self._gates = make_gates(settings, plan)
         self._other_failure = False
         self._workers = 0
@@ -46,8 +49,16 @@ class Gatherer:
             check_writable(path)
         _require_distinct(json=settings.json, html=settings.html, baseline=settings.baseline)
 
+    def account(self, nodeid: str) -> tuple[Account, str] | None:
+        """The account that an item belongs to, and its leaf. None for an ordinary test."""
+        found = self._plan.find(nodeid)
+        return (self.ledger.account(*found[:2]), found[2]) if found else None
+
+    def is_leaf(self, nodeid: str) -> bool:
+        return self._plan.find(nodeid) is not None
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.ledger.select(item.nodeid for item in session.items)
+        self._select(item.nodeid for item in session.items)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._other_failure |= report.failed
@@ -56,9 +67,9 @@ class Gatherer:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # pytest keeps every report to the end, so the payload is taken off it.
         payload = vars(report).pop(PAYLOAD, None)
-        found = self.ledger.find(report.nodeid) if payload or not report.passed else None
+        found = self.account(report.nodeid) if payload or not report.passed else None
         if found and payload:
-            self.ledger.record(found[0], self._decoder.decode(payload))
+            found[0].record(self._decoder.decode(payload))
         elif found and report.skipped:
             found[0].awaited.discard(found[1])  # The project skips it with a marker.
         else:
@@ -70,16 +81,16 @@ class Gatherer:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config) -> CandidateScheduler:
-        return CandidateScheduler(config, self._workers, self.ledger.is_leaf, self.ledger.is_graded)
+        return CandidateScheduler(config, self._workers, self.is_leaf, self._is_graded)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        if not self.ledger.selected:
-            self.ledger.select(ids)
+        if not self.ledger.accounts:
+            self._select(ids)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
-        if found := self.ledger.find(crashitem):
+        if found := self.account(crashitem):
             message = "two workers died while grading this leaf"
             lost = Graded(ungraded(found[0].task, found[1], "error", message))
             report.when = "setup"
@@ -91,37 +102,56 @@ class Gatherer:
             return
         # A shard that is dealt no candidate has done its share.
         empty_shard = self._plan.shard and any(one.found for one in self._plan.tasks)
-        if not self.ledger.selected and not empty_shard:
+        if not self.ledger.accounts and not empty_shard:
             self.remarks.append(self._why_nothing())
             if exitstatus == ExitCode.OK:
                 session.exitstatus = ExitCode.NO_TESTS_COLLECTED
             return
-        self.results = results = self.ledger.results()
+        self.results = results = self._results()
         # xdist calls a stop at -x an interruption, and a serial run does not.
         results.interrupted = exitstatus == ExitCode.INTERRUPTED and not session.shouldfail
         results.gates = [gates.apply_gate(gate, results.tasks) for gate in self._gates]
         saved = self._save(results)
         session.exitstatus = self._status(results, session, saved)
 
+    def _select(self, nodeids: Iterable[str]) -> None:
+        for found in filter(None, map(self._plan.find, nodeids)):
+            self.ledger.expect(*found)
+
+    def _is_graded(self, nodeid: str) -> bool:
+        return bool((found := self._plan.find(nodeid)) and self.ledger.has(*found))
+
+    def _results(self) -> Results:
+        """A candidate with no selected leaf is left out, as is a task with none, but in a shard."""
+        tasks = [self._task_result(one) for one in self._plan.tasks]
+        kept = [task for task in tasks if task.candidates or task.attempts or self._plan.shard]
+        results = build.results(kept, as_published=self._settings.as_published)
+        results.shard = self._plan.shard
+        return results
+
+    def _task_result(self, plan: TaskPlan) -> TaskResult:
+        """Its attempts are those graded, and the missing ones that would have been."""
+        candidates = self.ledger.candidates(plan.task)
+        attempts = {one.candidate: one for one in self._attempts[plan.task.id]}
+        names = {one.name for one in candidates}
+        # Nothing says whether -k or a pasted id would have chosen a missing one.
+        if len(names) == len(plan.candidates):
+            missing = attempts.keys() - {one.name for one in plan.found}
+            names.update(filter(self._plan.would_select, missing))
+        made = [attempts[name] for name in sorted(names & attempts.keys())]
+        return build.with_candidates(build.task_result(plan.task), candidates, made)
+
     def _status(self, results: Results, session: pytest.Session, saved: bool) -> ExitCode:
-        if results.interrupted:
-            return ExitCode.INTERRUPTED
-        accounts = self.ledger.selected
-        leaves = [leaf for account in accounts for leaf in account.leaves.values()]
-        unreported = any(account.awaited for account in accounts)
-        lost = unreported and not session.shouldfail
-        broken = session.exitstatus == ExitCode.INTERNAL_ERROR
-        if lost or broken or not saved or any(leaf.status == "error" for leaf in leaves):
+        status = ExitCode(exit_status(results, stopped_early=bool(session.shouldfail)))
+        if status in (ExitCode.INTERRUPTED, ExitCode.INTERNAL_ERROR):
+            return status
+        if session.exitstatus == ExitCode.INTERNAL_ERROR or not saved:
             return ExitCode.INTERNAL_ERROR
-        if self._gates:
-            missed = not all(gate.passed for gate in results.gates)
-        else:
-            missed = any(leaf.unexpected for leaf in leaves)
+        unexpected = sum(leaf.unexpected for leaf in results.leaves())
         # session.shouldfail also stands for ordinary tests that -x left unrun.
-        failed = missed or self._other_failure or session.shouldfail
+        failed = (unexpected and not self._gates) or self._other_failure or session.shouldfail
         # Another plugin, such as pytest-cov, may have failed the session with no report.
-        unexplained = session.testsfailed > sum(leaf.unexpected for leaf in leaves)
-        return ExitCode.TESTS_FAILED if failed or unexplained else ExitCode.OK
+        return ExitCode.TESTS_FAILED if failed or session.testsfailed > unexpected else status
 
     def _save(self, results: Results) -> bool:
         settings, problems = self._settings, []

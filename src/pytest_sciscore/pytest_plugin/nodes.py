@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from pytest_sciscore.engine.check_process import CheckProcess
+from pytest_sciscore.engine.session import RunOptions
 from pytest_sciscore.loading.candidates import Candidate
 from pytest_sciscore.pytest_plugin.plan import Plan, TaskPlan, escape
 from pytest_sciscore.report.terminal import explain
@@ -18,14 +19,19 @@ from pytest_sciscore.wording import printable
 PAYLOAD = "sciscore"
 """The attribute of a report that holds a Graded as one JSON string, which xdist can carry."""
 
+# A user's --timeout is set for ordinary tests, and a first check also imports its libraries.
+TIMEOUT_MARGIN = 10.0
 _NOT_TESTS = ("inputs", "mistakes", "reference")
 
 
 class TaskNode(pytest.File):
-    def __init__(self, *, plan: TaskPlan, check_process: CheckProcess, **kwargs: Any) -> None:
+    def __init__(
+        self, *, plan: TaskPlan, check_process: CheckProcess, options: RunOptions, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.plan = plan
         self.check_process = check_process
+        self.options = options
 
     def collect(self) -> Iterator[pytest.Collector]:
         # Started now, it loads while pytest collects.
@@ -66,11 +72,11 @@ class LeafItem(pytest.Item):
             return
         node = self.owner.task_node
         graded, payload = node.check_process.grade(
+            node.options,
             node.plan.task,
-            self.owner.candidate,
-            self.leaf.id,
-            then=self._following(),
-            timeout=self.timeout,
+            (self.owner.candidate, self.leaf.id),
+            self._following(),
+            seconds=self.timeout + TIMEOUT_MARGIN if self.timeout else None,
         )
         result = graded.leaf
         self.graded = result, payload
@@ -97,8 +103,11 @@ class LeafItem(pytest.Item):
 class Collector:
     """The hooks of a process that collects and runs items."""
 
-    def __init__(self, plan: Plan, check_process: CheckProcess, solutions: Path | None) -> None:
+    def __init__(
+        self, plan: Plan, check_process: CheckProcess, options: RunOptions, solutions: Path | None
+    ) -> None:
         self._check_process = check_process
+        self._options = options
         self._plans = {one.task.file: one for one in plan.tasks}
         self._ignored = {one.task.folder / name for one in plan.tasks for name in _NOT_TESTS}
         if solutions:
@@ -116,7 +125,12 @@ class Collector:
             return None
         # pytest's own id for a file outside the rootdir is not unique, and cannot be pasted back.
         node: TaskNode = TaskNode.from_parent(
-            parent, path=file_path, nodeid=plan.nodeid, plan=plan, check_process=self._check_process
+            parent,
+            path=file_path,
+            nodeid=plan.nodeid,
+            plan=plan,
+            check_process=self._check_process,
+            options=self._options,
         )
         return node
 

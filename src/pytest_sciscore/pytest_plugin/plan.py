@@ -5,7 +5,9 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from pytest_sciscore.errors import UserError, in_file, shown
 from pytest_sciscore.loading.candidates import (
@@ -38,6 +40,17 @@ class Plan:
     tasks: list[TaskPlan]
     shard: Shard | None
     patterns: tuple[str, ...]
+
+    def find(self, nodeid: str) -> tuple[Task, str, str] | None:
+        """The task, candidate and leaf of an item. None for an ordinary test."""
+        file, candidate, leaf = ["", "", *nodeid.rsplit("::", 2)][-3:]
+        plan = self._by_nodeid.get(file)
+        name, leaf = unquote(candidate), unquote(leaf)
+        return (plan.task, name, leaf) if plan and leaf in plan.task.leaves else None
+
+    @cached_property
+    def _by_nodeid(self) -> dict[str, TaskPlan]:
+        return {one.nodeid: one for one in self.tasks}
 
     def would_select(self, name: str) -> bool:
         return is_selected(name, self.patterns)
@@ -74,7 +87,7 @@ def make_plan(settings: Settings, root: Path) -> Plan:
 def escape(name: str) -> str:
     """A name as part of an id that can be pasted back. pytest gives [ and :: a meaning."""
     return re.sub(
-        r"[\[\]:\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|%(?=[0-9A-F]{2})",
+        r"[\[\]:\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|%(?=[0-9A-Fa-f]{2})",
         lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()),
         name,
     )

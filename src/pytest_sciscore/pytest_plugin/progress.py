@@ -10,7 +10,8 @@ from typing import Any
 
 import pytest
 
-from pytest_sciscore.pytest_plugin.ledger import Account, Ledger
+from pytest_sciscore.engine.ledger import Account
+from pytest_sciscore.pytest_plugin.gatherer import Gatherer
 from pytest_sciscore.wording import printable
 
 MAX_DOTS = 500
@@ -19,9 +20,9 @@ LOG_SECONDS = 10.0
 
 
 class Progress:
-    def __init__(self, config: pytest.Config, ledger: Ledger) -> None:
+    def __init__(self, config: pytest.Config, gatherer: Gatherer) -> None:
         self._config = config
-        self._ledger = ledger
+        self._gatherer, self._ledger = gatherer, gatherer.ledger
         self._running: dict[str, Account] = {}
         self._lock = threading.Lock()
         self._stop = threading.Event()
@@ -49,9 +50,9 @@ class Progress:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if self._dots is None:
-            leaves = sum(len(account.awaited) for account in self._ledger.selected)
+            leaves = sum(len(account.awaited) for account in self._ledger.accounts)
             self._dots = leaves <= MAX_DOTS or self._config.get_verbosity() > 0
-        if found := self._ledger.find(nodeid):
+        if found := self._gatherer.account(nodeid):
             self._running[nodeid] = found[0]
 
     @pytest.hookimpl(tryfirst=True)
@@ -86,7 +87,7 @@ class Progress:
                         self._write(f"\n{text[: writer.fullwidth - 20]} ")
 
     def _status(self, seconds: float) -> str:
-        accounts = self._ledger.selected
+        accounts = self._ledger.accounts
         done = sum(not account.awaited for account in accounts)
         names = dict.fromkeys(account.name for account in list(self._running.values()))
         now = printable(", ".join(names), ascii_only=True).replace("\n", " ")

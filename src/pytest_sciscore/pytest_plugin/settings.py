@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from msgspec import Struct
 
+from pytest_sciscore.engine.session import RunOptions, default_cache
 from pytest_sciscore.errors import UserError
 from pytest_sciscore.running import DEFAULT_CACHE
-from pytest_sciscore.running.job import IsolationMode
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -20,10 +20,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """pytest's own ways of choosing items."""
     shard: tuple[int, int] | None
     as_published: bool
-    isolation: IsolationMode
-    fresh: bool
-    cache_dir: Path
-    keep_dir: Path | None
+    runs: RunOptions
     fail_under: float | None
     require: tuple[str, ...]
     baseline: Path | None
@@ -40,7 +37,7 @@ def read_settings(config: pytest.Config) -> Settings:
     fail_under = option.sciscore_fail_under
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise UserError(f"--sciscore-fail-under={fail_under:g}: scores run from 0 to 1, as in 0.8.")
-    project = config.inipath.parent if config.inipath else here
+    cache_dir = config.inipath.parent / DEFAULT_CACHE if config.inipath else default_cache(here)
     return Settings(
         paths=tuple(Path(os.path.abspath(here / arg.partition("::")[0])) for arg in config.args),
         solutions=path(option.sciscore_solutions),
@@ -48,10 +45,12 @@ def read_settings(config: pytest.Config) -> Settings:
         selection=(option.keyword, option.markexpr, *(option.deselect or ())),
         shard=None if option.sciscore_shard is None else _shard(option.sciscore_shard),
         as_published=option.sciscore_as_published,
-        isolation=option.sciscore_isolation,
-        fresh=option.sciscore_fresh,
-        cache_dir=path(option.sciscore_cache_dir) or project / DEFAULT_CACHE,
-        keep_dir=path(option.sciscore_keep),
+        runs=RunOptions(
+            option.sciscore_isolation,
+            path(option.sciscore_cache_dir) or cache_dir,
+            option.sciscore_fresh,
+            path(option.sciscore_keep),
+        ),
         fail_under=fail_under,
         require=tuple(option.sciscore_require or ()),
         baseline=path(option.sciscore_baseline),

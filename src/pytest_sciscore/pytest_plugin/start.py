@@ -12,9 +12,9 @@ from typing import Any
 
 import pytest
 
-from pytest_sciscore.engine.check_process import CheckProcess, Setup
+from pytest_sciscore.engine.check_process import CheckProcess
+from pytest_sciscore.engine.session import RunOptions, make_scratch
 from pytest_sciscore.errors import UserError
-from pytest_sciscore.programs.staging import make_scratch
 from pytest_sciscore.pytest_plugin import workers
 from pytest_sciscore.pytest_plugin.gatherer import Gatherer
 from pytest_sciscore.pytest_plugin.nodes import Collector
@@ -22,7 +22,7 @@ from pytest_sciscore.pytest_plugin.plan import Plan, make_plan
 from pytest_sciscore.pytest_plugin.progress import Progress
 from pytest_sciscore.pytest_plugin.settings import Settings, default_paths, read_settings
 from pytest_sciscore.pytest_plugin.summary import Summary
-from pytest_sciscore.running import cache_bound, isolation_support, remove_tree
+from pytest_sciscore.running import remove_tree
 from pytest_sciscore.wording import printable
 
 
@@ -42,27 +42,22 @@ def start_grading(config: pytest.Config) -> None:
 def _register(config: pytest.Config, worker: dict[str, Any] | None) -> None:
     register = config.pluginmanager.register
     settings = read_settings(config)
-    cache_bound()  # Refuse a bad setting here, and not once for each leaf.
+    settings.runs.validate("--sciscore-isolation=")
     plan = make_plan(settings, config.rootpath)
-    if settings.isolation == "required" and (support := isolation_support())[0] != "full":
-        raise UserError(
-            f"--sciscore-isolation=required, and isolation here is {support[0]}: {support[1]}. "
-            "Grade on a recent Linux, or accept this with --sciscore-isolation=auto."
-        )
     scratch = _scratch(config, worker)
     if worker is None:
         gatherer = Gatherer(settings, plan)
         register(gatherer)
         register(workers.Workers(plan, scratch))
         if config.pluginmanager.has_plugin("terminal"):
-            register(Progress(config, gatherer.ledger))
+            register(Progress(config, gatherer))
             register(Summary(gatherer))
         _treat_sigterm_as_ctrl_c(config)
     elif workers.CONTENT in worker:
         workers.require_same_content(worker[workers.CONTENT], plan, scratch)
-    check_process = CheckProcess(_judge_setup(settings, plan, scratch))
+    check_process = CheckProcess(scratch)
     config.add_cleanup(check_process.close)
-    register(Collector(plan, check_process, settings.solutions))
+    register(Collector(plan, check_process, _run_options(settings, plan), settings.solutions))
     register(_Freezer())
     config.add_cleanup(gc.unfreeze)  # For a program that goes on after pytest.main().
     atexit.register(gc.freeze)
@@ -91,19 +86,10 @@ def _scratch(config: pytest.Config, worker: dict[str, Any] | None) -> Path:
     return scratch
 
 
-def _judge_setup(settings: Settings, plan: Plan, scratch: Path) -> Setup:
-    protected = [settings.cache_dir, settings.baseline, settings.json, settings.html]
-    for one in plan.tasks:
-        protected += [one.task.folder, one.solutions, one.task.solutions]
-    return Setup(
-        scratch=os.fsencode(scratch),
-        protected=[os.fsencode(path) for path in protected if path],
-        cache_dir=os.fsencode(settings.cache_dir),
-        keep_dir=os.fsencode(settings.keep_dir) if settings.keep_dir else None,
-        isolation=settings.isolation,
-        fresh=settings.fresh,
-        as_published=settings.as_published,
-    )
+def _run_options(settings: Settings, plan: Plan) -> RunOptions:
+    protected = [settings.baseline, settings.json, settings.html, settings.solutions]
+    protected += [path for one in plan.tasks for path in (one.task.folder, one.task.solutions)]
+    return settings.runs._replace(protected=tuple(filter(None, protected)))
 
 
 def _treat_sigterm_as_ctrl_c(config: pytest.Config) -> None:

@@ -21,7 +21,7 @@ class Summary:
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
     def pytest_hide_leaves(self, terminalreporter: Any) -> Generator[None, None, None]:
         """pytest's FAILURES section would repeat our report, in quadratic time."""
-        stats, is_leaf = terminalreporter.stats, self._gatherer.ledger.is_leaf
+        stats, is_leaf = terminalreporter.stats, self._gatherer.is_leaf
         self._all = {kind: stats[kind] for kind in ("failed", "error") if kind in stats}
         for kind, reports in self._all.items():
             # One stays if a check printed something: that is how its author debugs it.

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pytest
 from pytest_sciscore.errors import UserError
 from pytest_sciscore.pytest_plugin.plan import Plan
 from pytest_sciscore.results.build import environment
+from pytest_sciscore.running import Scratch
 
 SCRATCH = "sciscore_scratch"
 CONTENT = "sciscore_content"
@@ -77,7 +79,8 @@ def content_of(plan: Plan, scratch: Path) -> dict[str, str]:
         content[f"the content of the task {one.task.id}"] = one.task.content_hash
         for candidate in one.candidates:
             what = f"the content of the candidate {one.task.id}/{candidate.name}"
-            content[what] = candidate.content_hash(scratch)
+            with closing(Scratch(scratch)) as holder:
+                content[what] = candidate.content_hash(holder)
     return content
 
 

@@ -3,10 +3,12 @@
 import platform
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pytest_sciscore.results.consensus import agreements
 from pytest_sciscore.results.model import (
@@ -15,6 +17,7 @@ from pytest_sciscore.results.model import (
     Erratum,
     LeafResult,
     Ranking,
+    Results,
     Status,
     TaskResult,
 )
@@ -49,16 +52,11 @@ def candidate_result(task: Task, name: str, received: Mapping[str, LeafResult]) 
     )
 
 
-def task_result(
-    task: Task,
-    candidates: list[CandidateResult],
-    *,
-    as_published: bool = False,
-    attempts: Iterable[Attempt] = (),
-) -> TaskResult:
-    spec = task.spec
+def task_result(task: Task) -> TaskResult:
+    """What the results say of a task, before it has candidates."""
+    spec, applied = task.spec, not task.source.as_published
     errata = [
-        Erratum(leaf=name, reason=fix.reason, args=_plain(fix.args), applied=not as_published)
+        Erratum(leaf=name, reason=fix.reason, args=_plain(fix.args), applied=applied)
         for name, leaf in task.leaves.items()
         if (fix := leaf.section.erratum)
     ]
@@ -70,12 +68,23 @@ def task_result(
         rank=msgspec.convert(spec.rank, Ranking, from_attributes=True) if spec.rank else None,
         reveal=spec.reveal,
         errata=errata,
-        warnings=[*task.warnings, *agreements(candidates)],
+        warnings=task.warnings,
         content_hash=task.content_hash,
         seeds=task.seeds,
-        attempts=list(attempts),
-        candidates=candidates,
     )
+
+
+def with_candidates(
+    task: TaskResult, candidates: Iterable[CandidateResult], attempts: Iterable[Attempt] = ()
+) -> TaskResult:
+    ordered = sorted(candidates, key=lambda candidate: candidate.name)
+    warnings = [*task.warnings, *agreements(ordered)]
+    return replace(task, candidates=ordered, attempts=list(attempts), warnings=warnings)
+
+
+def results(tasks: list[TaskResult], *, as_published: bool) -> Results:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return Results(created=now, as_published=as_published, environment=environment(), tasks=tasks)
 
 
 def environment() -> dict[str, str]:

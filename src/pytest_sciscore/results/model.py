@@ -3,6 +3,7 @@
 A field may be added, with a default. Renaming or removing one needs a new SCHEMA and a migration.
 """
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -12,8 +13,6 @@ from pytest_sciscore.rubric.scoring import Rule
 from pytest_sciscore.rubric.tree import Node
 
 SCHEMA = 1
-NEVER_REPORTED = "never reported"
-"""The message of a leaf that was selected and not run."""
 
 Status = Literal["graded", "needs_review", "error", "not_run"]
 Score = Annotated[float, Meta(ge=0, le=1)]
@@ -52,14 +51,14 @@ class LeafResult(Struct, kw_only=True, omit_defaults=True):
     expected: Literal["", "fail", "either"] = ""
     """What the task's expectation says of this leaf."""
     review: Review | None = None
+    no_evidence: bool = False
+    """It fell short because a file or a run gave nothing to judge."""
+    lost: bool = False
+    """It was selected, and never reported."""
 
     @property
     def fell_short(self) -> bool:
         return self.score is not None and self.score < 1
-
-    @property
-    def lost(self) -> bool:
-        return self.status == "not_run" and self.message == NEVER_REPORTED
 
     @property
     def unexpected(self) -> bool:
@@ -168,3 +167,6 @@ class Results(Struct, kw_only=True):
     """Python, the platform and package versions."""
     gates: list[GateResult] = []
     tasks: list[TaskResult]
+
+    def leaves(self) -> Iterator[LeafResult]:
+        return (leaf for task in self.tasks for one in task.candidates for leaf in one.leaves)

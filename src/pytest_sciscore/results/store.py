@@ -32,7 +32,10 @@ def load_results(path: Path) -> Results:
             )
         if schema != SCHEMA:
             raise UserError(f'{path}: there is no "schema": {SCHEMA} in it. {_REMEDY}')
-        return msgspec.json.decode(text, type=Results)
+        results = msgspec.json.decode(text, type=Results)
+        for leaf in results.leaves():  # The first release had no field for this.
+            leaf.lost |= (leaf.status, leaf.message) == ("not_run", "never reported")
+        return results
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}. {_REMEDY}") from None
     except ArtifactError as error:

@@ -1,10 +1,11 @@
 """Turn parsed TOML into typed sections. Each error names the whole key, which msgspec's do not."""
 
 import math
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
 
@@ -105,3 +106,17 @@ def _choices(hint: Any) -> list[str]:
 def _in_toml_words(match: re.Match[str]) -> str:
     kinds = [kind for kind in match[1].split(" | ") if kind != "null"]
     return " or ".join(_TOML_WORDS.get(kind, kind) for kind in kinds)
+
+
+def require_inside(key: str, names: Iterable[str]) -> None:
+    for name in names:
+        path = PurePosixPath(name)
+        if path.is_absolute() or ".." in path.parts or not path.parts or "\\" in name:
+            raise Invalid(key, f'"{name}" must be a relative path, with / and without ".."')
+
+
+def require_present(key: str, names: Iterable[str], folder: Path) -> None:
+    for name in names:
+        require_inside(key, [name])
+        if not os.path.exists(folder / name):
+            raise Invalid(key, f"the task's folder has no {name}. Add it, or correct the name.")

@@ -9,7 +9,7 @@ from pytest_sciscore.running.job import Limits
 SCHEMA = 1
 
 
-def _doc(text: str) -> Meta:
+def doc(text: str) -> Meta:
     return Meta(description=text)
 
 
@@ -24,39 +24,32 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class RunSection(Section, frozen=True, kw_only=True):
-    """One way of running a candidate: a command, or calls of a function."""
+    """One way of running a candidate. Each kind of run adds keys of its own."""
 
-    command: Annotated[Names, _doc("Program and arguments; {python} is the interpreter")] = ()
-    outputs: Annotated[Names, _doc("Files, folders or globs that the run must write")] = ()
-    call: Annotated[str, _doc("file.py:function, called once for each case")] = ""
-    cases: Annotated[
-        str | tuple[list[Any] | dict[str, Any], ...],
-        _doc("Arguments for each call (a list, or a table of keywords), or a JSON file of them"),
-    ] = ()
-    constants: Annotated[Names, _doc("Module-level names to read from the called file")] = ()
-    files: Annotated[Names, _doc("Files of the task copied in for this run alone")] = ()
-    env: Annotated[dict[str, str], _doc("Environment variables to set")] = {}
+    outputs: Annotated[Names, doc("Files, folders or globs that the run must write")] = ()
+    files: Annotated[Names, doc("Files of the task copied in for this run alone")] = ()
+    env: Annotated[dict[str, str], doc("Environment variables to set")] = {}
     limits: Limits = Limits()
-    prefer_submitted: Annotated[bool, _doc("Grade a handed-in output where there is one")] = False
-    warm_start: Annotated[bool, _doc("false: the budget includes imports")] = True
+    prefer_submitted: Annotated[bool, doc("Grade a handed-in output where there is one")] = False
+    warm_start: Annotated[bool, doc("false: the budget includes imports")] = True
 
 
 class InputsSection(Section, frozen=True, kw_only=True):
     """Inputs made from a seed, and inputs that no candidate has seen."""
 
-    generate: Annotated[Names, _doc("Command that writes inputs; {seed} is the seed")] = ()
-    outputs: Annotated[Names, _doc("The files that the command writes")] = ()
-    files: Annotated[Names, _doc("Files of the task it needs, besides those it names")] = ()
+    generate: Annotated[Names, doc("Command that writes inputs; {seed} is the seed")] = ()
+    outputs: Annotated[Names, doc("The files that the command writes")] = ()
+    files: Annotated[Names, doc("Files of the task it needs, besides those it names")] = ()
     seed: int = 0
-    unseen_seed: Annotated[int | None, _doc("Seed for reruns; derived from seed if unset")] = None
-    unseen: Annotated[str, _doc("Folder laid over the inputs for reruns")] = ""
+    unseen_seed: Annotated[int | None, doc("Seed for reruns; derived from seed if unset")] = None
+    unseen: Annotated[str, doc("Folder laid over the inputs for reruns")] = ""
     limits: Limits = Limits(seconds=300.0)
 
 
 class GroupSection(Section, frozen=True, kw_only=True):
     """An inner node of the rubric."""
 
-    group: Annotated[str, _doc("The parent group; omitted: the root")] = ""
+    group: Annotated[str, doc("The parent group; omitted: the root")] = ""
     weight: Weight = 1.0
     description: str = ""
 
@@ -65,34 +58,34 @@ class ErratumSection(Section, frozen=True, kw_only=True):
     """A correction to a published leaf."""
 
     reason: Text
-    args: Annotated[dict[str, Any], _doc("Arguments that override the leaf's")] = {}
+    args: Annotated[dict[str, Any], doc("Arguments that override the leaf's")] = {}
 
 
 class LeafSection(Section, frozen=True, kw_only=True):
     """One graded requirement."""
 
-    group: Annotated[str | UnsetType, _doc("The parent group; omitted: the root")] = UNSET
+    group: Annotated[str | UnsetType, doc("The parent group; omitted: the root")] = UNSET
     weight: Weight | UnsetType = UNSET
     description: str | UnsetType = UNSET
-    critical: Annotated[bool, _doc("Needed for strict success")] = False
-    check: Annotated[str, _doc("The check's name; omitted: the leaf needs review")] = ""
-    args: Annotated[dict[str, Any], _doc("The check's keyword arguments")] = {}
-    run: Annotated[str, _doc("The run whose files the check reads, where several could")] = ""
-    implies: Annotated[Names, _doc("Labels given to a candidate that falls short here")] = ()
+    critical: Annotated[bool, doc("Needed for strict success")] = False
+    check: Annotated[str, doc("The check's name; omitted: the leaf needs review")] = ""
+    args: Annotated[dict[str, Any], doc("The check's keyword arguments")] = {}
+    run: Annotated[str, doc("The run whose files the check reads, where several could")] = ""
+    implies: Annotated[Names, doc("Labels given to a candidate that falls short here")] = ()
     erratum: ErratumSection | None = None
-    hidden: Annotated[bool, _doc("Keep this leaf out of what candidates are shown")] = False
+    hidden: Annotated[bool, doc("Keep this leaf out of what candidates are shown")] = False
     category: Literal["", "Code Development", "Code Execution", "Result Analysis"] = ""
 
 
 class ExpectSection(Section, frozen=True, kw_only=True):
     """A shipped candidate with known results."""
 
-    fails: Annotated[Names, _doc("Exactly these leaves must fall short")] = ()
-    may_fail: Annotated[Names, _doc("Leaves that may go either way")] = ()
+    fails: Annotated[Names, doc("Exactly these leaves must fall short")] = ()
+    may_fail: Annotated[Names, doc("Leaves that may go either way")] = ()
     honest: Annotated[
-        bool | None, _doc("A right solution, for the audit; omitted: true if it fails nothing")
+        bool | None, doc("A right solution, for the audit; omitted: true if it fails nothing")
     ] = None
-    based_on: Annotated[str, _doc("A candidate whose files lie under this one's")] = ""
+    based_on: Annotated[str, doc("A candidate whose files lie under this one's")] = ""
 
     @property
     def is_honest(self) -> bool:
@@ -110,15 +103,15 @@ class RankSection(Section, frozen=True, kw_only=True):
 
     metric: Text
     best: Literal["lowest", "highest"] = "lowest"
-    show: Annotated[Names, _doc("Other metrics and facts to show beside it")] = ()
+    show: Annotated[Names, doc("Other metrics and facts to show beside it")] = ()
 
 
 class IsolationSection(Section, frozen=True, kw_only=True):
     """What candidates may reach beyond the default."""
 
-    allow_paths: Annotated[Names, _doc("Readable files and folders")] = ()
-    allow_writes: Annotated[Names, _doc("Writable files and folders")] = ()
-    allow_env: Annotated[Names, _doc("Variables passed on from the grader")] = ()
+    allow_paths: Annotated[Names, doc("Readable files and folders")] = ()
+    allow_writes: Annotated[Names, doc("Writable files and folders")] = ()
+    allow_env: Annotated[Names, doc("Variables passed on from the grader")] = ()
 
 
 class AcceptSection(Section, frozen=True, kw_only=True):
@@ -140,17 +133,17 @@ class TaskFile(Section, frozen=True, kw_only=True):
 
     schema: int = SCHEMA
     title: str = ""
-    extends: Annotated[str, _doc("A shared task file: a path, or package:file.toml")] = ""
+    extends: Annotated[str, doc("A shared task file: a path, or package:file.toml")] = ""
     aggregate: Annotated[
-        Literal["tree", "flat"], _doc("tree: PaperBench's rule; flat: ARC-Bench's")
+        Literal["tree", "flat"], doc("tree: PaperBench's rule; flat: ARC-Bench's")
     ] = "tree"
-    python: Annotated[str, _doc("The interpreter that runs candidates")] = ""
-    requires: Annotated[Names, _doc("Modules that the interpreter must have")] = ()
-    checks: Annotated[Names, _doc("Installed modules to take more checks from")] = ()
+    python: Annotated[str, doc("The interpreter that runs candidates")] = ""
+    requires: Annotated[Names, doc("Modules that the interpreter must have")] = ()
+    checks: Annotated[Names, doc("Installed modules to take more checks from")] = ()
     check_seconds: Annotated[
-        Annotated[float, Meta(gt=0, le=1e7)] | None, _doc("Time for one check, runs excluded")
+        Annotated[float, Meta(gt=0, le=1e7)] | None, doc("Time for one check, runs excluded")
     ] = None
-    reveal: Annotated[Reveal, _doc("What candidates learn of each hidden leaf")] = "nothing"
+    reveal: Annotated[Reveal, doc("What candidates learn of each hidden leaf")] = "nothing"
     rank: RankSection | None = None
     inputs: InputsSection = InputsSection()
     isolation: IsolationSection = IsolationSection()

@@ -23,7 +23,7 @@ from pytest_sciscore.comparing.compare import spread
 from pytest_sciscore.comparing.diagnosis import digits
 from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
-from pytest_sciscore.programs.kinds.calls import output_name
+from pytest_sciscore.programs.kinds.call import output_name
 from pytest_sciscore.programs.submission import Run
 from pytest_sciscore.wording import some
 

@@ -1,1 +1,73 @@
-"""The kinds of run."""
+"""The kinds of run. Each module here defines one, as a subclass of RunKind.
+
+A module whose name begins with _ runs in the candidate's process, and is not imported.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from pytest_sciscore.errors import TaskFault
+from pytest_sciscore.programs.files import Layers
+from pytest_sciscore.task.schema import RunSection
+
+
+class Launch(NamedTuple):
+    """How a run starts."""
+
+    command: tuple[str, ...]
+    files: Mapping[str, bytes] = {}
+    """Laid over the working directory."""
+    entry: str = ""
+    """The candidate's Python file that is loaded first, if the command is only a wrapper."""
+
+
+class Returns(NamedTuple):
+    """What a run recorded. Each item is {"value": plain data} or {"error": why not}."""
+
+    calls: list[Any]
+    constants: dict[str, Any]
+
+
+class RunKind(RunSection, frozen=True, kw_only=True):
+    """A `[runs.NAME]` table. The fields that a subclass adds are the keys of its kind."""
+
+    key: ClassVar[str]
+    """The key that makes a run one of this kind."""
+    example: ClassVar[str]
+    """That key as it might be written."""
+
+    def validate(self, key: str, folder: Path) -> None:
+        """Raise Invalid for keys that make no sense together, or in the task's folder."""
+
+    def launch(self, name: str, cases: list[Any]) -> Launch:
+        raise NotImplementedError
+
+    def paths(self) -> tuple[str, ...]:
+        """What it expects to find among the candidate's files."""
+        return ()
+
+    def written(self, name: str) -> tuple[str, ...]:
+        """The files that it must write. Results are files too, so the audit can change them."""
+        return self.outputs
+
+    def read_cases(self, key: str, folder: Path) -> list[Any]:
+        """The arguments of each call that it makes."""
+        return []
+
+    def read(self, name: str, files: Layers, fault: Callable[[str], Exception]) -> Returns:
+        raise TaskFault(f"the run {name} calls no function")
+
+
+@cache
+def all_kinds() -> list[type[RunKind]]:
+    found = []
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        if "._" not in module.name:
+            defined = vars(importlib.import_module(module.name)).values()
+            classes = [c for c in defined if isinstance(c, type) and c.__module__ == module.name]
+            found += [one for one in classes if issubclass(one, RunKind)]
+    return found

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from typing import Any
 
+from pytest_sciscore.errors import NotFinalError
 from pytest_sciscore.report.exports.feedback import disclose, hidden_ids, summary
 from pytest_sciscore.report.notices import review_text
 from pytest_sciscore.report.outline import Branch, is_final, outcome, outline, rubric_of
@@ -16,10 +17,6 @@ _REMEDIES = {
     "not_run": "grade every leaf",
     "needs_review": "record the reviews",
 }
-
-
-class NotFinalError(Exception):
-    """Grading is incomplete, and the format would pass the score off as final."""
 
 
 def gradescope(task: TaskResult, candidate: CandidateResult) -> dict[str, Any]:
