@@ -16,7 +16,7 @@ from pytest_sciscore.audit.reads import WatchedFile, WatchedMemory, Watcher
 from pytest_sciscore.programs.files import Layers
 from pytest_sciscore.programs.program import Fault, Program, Run
 from pytest_sciscore.programs.task_runner import Conditions
-from pytest_sciscore.running import Outcome
+from pytest_sciscore.running import Cause, Ending, Outcome
 
 
 class MutantFiles:
@@ -91,13 +91,12 @@ class Altered(Program):
     def outcome(self, name: str) -> Outcome:
         run = (self._usual if self.mutant.change == m.SAME_ALWAYS else self._real).run(name)
         if self.mutant.change == m.CRASH:
-            return replace(run.outcome, failure="exited with status 1", exit_code=1)
+            return replace(run.outcome, cause=Cause(Ending.EXIT, 1), exit_code=1)
         if self.mutant.change == m.OVERRUN:
             return replace(
                 run.outcome,
                 folder=self.mutant_files.draft(),
-                failure="ran past its time limit",
-                breach="seconds",
+                cause=Cause(Ending.BREACH, limit="seconds", allowed=run.limits.seconds),
                 seconds=2 * run.limits.seconds,
                 cpu_seconds=2 * run.limits.seconds,
             )

@@ -195,7 +195,7 @@ def _run_name(run: Run) -> str:
 
 
 def _run_result(run: Run) -> RunResult:
-    shared = set(RunResult.__struct_fields__) & set(run.outcome.__struct_fields__)
+    shared = [name for name in RunResult.__struct_fields__ if hasattr(run.outcome, name)]
     measured = {name: getattr(run.outcome, name) for name in shared}
     return RunResult(name=_run_name(run), unseen=run.conditions.secret, **measured)
 

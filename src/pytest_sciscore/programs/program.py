@@ -128,7 +128,7 @@ class Program:
             return ""
         reference = self.reference()
         theirs = self.task_runner.run(name, reference.code, reference.conditions, reference.scratch)
-        return reference.owner if theirs.failure == outcome.failure else ""
+        return reference.owner if theirs.cause == outcome.cause else ""
 
 
 class Run(Files):
