@@ -1,0 +1,63 @@
+"""What users stored with the first release opens whole. The files beside this one are its work."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import msgspec
+import pytest
+from support import ROOT, grade, read_results, sciscore
+
+from pytest_sciscore.audit.model import Audit
+from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.results.store import load_results
+
+HERE = Path(__file__).parent
+RELEASE = "ac1f5c9"
+
+
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("results.json", load_results),
+        ("audit.json", lambda path: msgspec.json.decode(path.read_bytes(), type=Audit)),
+    ],
+)
+def test_a_stored_document_loses_nothing(name, load):
+    assert holds(json.loads(msgspec.json.encode(load(HERE / name))), read_results(HERE / name))
+
+
+def test_its_task_and_reviews_give_the_same_grades_and_diff_sees_only_real_changes(tmp_path):
+    project = shutil.copytree(HERE / "project", tmp_path / "project")
+    graded = grade("tasks/sums", cwd=project)
+    (old,) = read_results(HERE / "results.json")["tasks"]
+    for one in old["candidates"]:
+        now = graded.candidate(one["name"])
+        assert [leaf["score"] for leaf in now["leaves"]] == [x["score"] for x in one["leaves"]]
+        assert now["content_hash"] == one["content_hash"]
+    assert graded.leaf("right", "discussion")["review"]["reason"] == 'No "units".'
+    (tmp_path / "new.json").write_text(json.dumps(graded.results))
+    assert "files changed" not in sciscore("diff", HERE / "results.json", tmp_path / "new.json").out
+    shared = project / "tasks/shared.toml"
+    shared.write_text(shared.read_text().replace("seconds = 20", "seconds = 21"))
+    assert load_task(project / "tasks/sums").content_hash != old["content_hash"]
+
+
+def test_its_shipped_tasks_load_with_the_hashes_that_they_had(tmp_path):
+    archive = subprocess.run(["git", "archive", RELEASE, "tasks"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this checkout has no history")
+    subprocess.run(["tar", "x"], input=archive.stdout, cwd=tmp_path, check=True)
+    for name, stored in json.loads((HERE / "shipped.json").read_text()).items():
+        task = load_task(tmp_path / "tasks" / name)
+        assert not any(leaf.fault for leaf in task.leaves.values())
+        assert task.content_hash == stored["content_hash"], name
