@@ -18,7 +18,7 @@ import pytest
 from support import ROOT, grade, run, run_pytest, write
 
 from pytest_sciscore import cli
-from pytest_sciscore.commands.catalogue import find_checks
+from pytest_sciscore.commands.checks import find_checks
 from pytest_sciscore.commands.schema import task_schema
 from pytest_sciscore.loading.load import load_task
 

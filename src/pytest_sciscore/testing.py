@@ -8,13 +8,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_sciscore.engine.leaves import Overtime, time_limit
+from pytest_sciscore.engine.leaves import Overtime, evaluate, time_limit
 from pytest_sciscore.engine.session import RunOptions, Session
 from pytest_sciscore.errors import Invalid, TaskFault, UserError, suggest
 from pytest_sciscore.loading.candidates import candidate_at
 from pytest_sciscore.loading.load import load_task
 from pytest_sciscore.loading.registry import Registry, import_task_checks
-from pytest_sciscore.programs.evaluate import evaluate
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.check import Check, as_check

@@ -8,14 +8,12 @@ from itertools import permutations
 
 from msgspec.structs import replace
 
-from pytest_sciscore.audit import stability, truth
+from pytest_sciscore.audit import truth
 from pytest_sciscore.audit.brittleness import brittleness
-from pytest_sciscore.audit.failing import crashes, failability
-from pytest_sciscore.audit.headroom import headroom
+from pytest_sciscore.audit.failing import crashes, failability, headroom
 from pytest_sciscore.audit.model import KINDS, Audit, Finding, LeafAudit
-from pytest_sciscore.audit.mutant_grader import MutantGrader
 from pytest_sciscore.audit.subjects import Subject, gather
-from pytest_sciscore.audit.sweep import Sweep
+from pytest_sciscore.audit.sweep import MutantGrader, Sweep
 from pytest_sciscore.audit.vacuity import Vacuity, vacuous_literal
 from pytest_sciscore.engine.session import Session
 from pytest_sciscore.errors import in_file, suggest
@@ -59,8 +57,8 @@ class Auditor:
         reruns: dict[str, Subject] = {}
         if right:
             self._progress(f"running {right[0].name} again")
-            reruns = stability.rerun(self._task_runner, right[0], self._notes)
-            found += stability.instabilities(right[0], reruns)
+            reruns = truth.rerun(self._task_runner, right[0], self._notes)
+            found += truth.instabilities(right[0], reruns)
         self._mutate()
         for leaf in subjects[-1].results:
             found += self._leaf_findings(leaf, [*right, *reruns.values()])

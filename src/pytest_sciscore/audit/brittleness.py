@@ -8,9 +8,9 @@ import numpy as np
 
 from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.model import Finding
-from pytest_sciscore.audit.mutant_grader import MutantGrader
 from pytest_sciscore.audit.mutants import Mutant, Values, are_whole
 from pytest_sciscore.audit.subjects import gist
+from pytest_sciscore.audit.sweep import MutantGrader
 
 # An error of up to this many units in the last place is the change itself, perhaps summed.
 _DIRECT_ULPS = 10_000

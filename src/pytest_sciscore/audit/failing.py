@@ -1,15 +1,18 @@
-"""Find leaves that nothing fails, and checks that raise where they should give a verdict."""
+"""What it takes to fail a leaf: whether anything does, and by how much a right answer passes."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from pytest_sciscore.audit import mutants as m
-from pytest_sciscore.audit.model import Finding
+from pytest_sciscore.audit.model import Finding, Headroom
 from pytest_sciscore.audit.subjects import Subject, gist
 from pytest_sciscore.audit.sweep import Sweep
 from pytest_sciscore.programs.program import Program
 from pytest_sciscore.programs.submission import Submission
+from pytest_sciscore.results.model import LeafResult
+from pytest_sciscore.rubric.evidence import Measurement, finite_or_none
 from pytest_sciscore.wording import count as counted
 
 _REMEDY = "Mend the check, or add a wrong candidate that is expected to fail it."
@@ -75,3 +78,41 @@ def crashes(leaf: str, sweep: Sweep | None, nothing: Subject) -> list[str]:
     name, result = errors[0]
     count = counted(len(errors), "wrong answer")
     return [f"{leaf}: a grader error, not a grade, for {count} such as {name}: {gist(result)}"]
+
+
+# A known mistake that moves a measurement by this share of its tolerance bears on the leaf.
+_NOTICEABLE = 1e-3
+
+
+def headroom(leaf: str, subjects: Sequence[Subject], sweep: Sweep | None) -> Headroom | None:
+    """None for a leaf that measures nothing. Mutants stand in where no known mistake fails it."""
+    graded = [one for one in subjects if leaf in one.results]
+    honest = _worst(*(one.results[leaf] for one in graded if one.is_right))
+    if honest is None:
+        return None
+    wrong = {
+        one.name: worst
+        for one in graded
+        if one.role in ("wrong", "mistake")
+        and (worst := _worst(one.results[leaf]))
+        and worst.distance > (1 if one.role == "wrong" else min(1, honest.distance + _NOTICEABLE))
+    }
+    if not wrong and sweep:
+        for mutant in sweep.caught(leaf):
+            worst = _worst(sweep.grader.trials[leaf][mutant])
+            if mutant.change != m.OUTSIDE and worst and worst.distance > 1:
+                wrong[str(mutant)] = worst
+    found = Headroom(what=honest.what, honest_error=honest.error, tolerance=honest.tolerance)
+    if wrong:
+        found.mistake = min(wrong, key=lambda name: _size(wrong[name]))
+        found.mistake_error = wrong[found.mistake].error
+        found.mistake_distance = finite_or_none(wrong[found.mistake].distance)
+    return found
+
+
+def _worst(*results: LeafResult) -> Measurement | None:
+    return max((one for result in results for one in result.measurements), key=_size, default=None)
+
+
+def _size(one: Measurement) -> tuple[float, float]:
+    return one.distance, math.inf if one.error is None else one.error

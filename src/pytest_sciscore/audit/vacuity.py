@@ -13,9 +13,9 @@ import numpy as np
 
 from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.model import Finding
-from pytest_sciscore.audit.mutant_grader import MutantGrader
 from pytest_sciscore.audit.mutants import Mutant, Values
 from pytest_sciscore.audit.subjects import Subject
+from pytest_sciscore.audit.sweep import MutantGrader
 from pytest_sciscore.results.model import LeafResult
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.tolerance import describe_tolerance, is_number, matches

@@ -10,8 +10,7 @@ import msgspec
 from pytest_sciscore.audit.auditor import Auditor
 from pytest_sciscore.audit.model import Audit
 from pytest_sciscore.audit.terminal import render
-from pytest_sciscore.commands.run_options import add_run_options, open_session
-from pytest_sciscore.commands.scaffold import say
+from pytest_sciscore.commands.common import add_run_options, open_session, say
 from pytest_sciscore.errors import UserError, in_file
 from pytest_sciscore.loading.candidates import (
     Candidate,

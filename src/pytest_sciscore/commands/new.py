@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_sciscore.commands.scaffold import create, say, word
+from pytest_sciscore.commands.common import create, say, word
 from pytest_sciscore.errors import in_file, shown
 
 # Each file ends in .in, so that no tool takes it for a part of this package.

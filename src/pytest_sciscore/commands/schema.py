@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from pytest_sciscore.audit.model import KINDS
-from pytest_sciscore.commands.catalogue import describe, find_checks, schema_of, tidy
-from pytest_sciscore.commands.scaffold import create
+from pytest_sciscore.commands.checks import describe, find_checks, schema_of, tidy
+from pytest_sciscore.commands.common import create
 from pytest_sciscore.programs.kinds import all_kinds
 from pytest_sciscore.task.check import Check
 from pytest_sciscore.task.schema import TaskFile

@@ -6,8 +6,7 @@ import shlex
 import stat
 from pathlib import Path
 
-from pytest_sciscore.commands.run_options import add_run_options, open_session
-from pytest_sciscore.commands.scaffold import create, say, word
+from pytest_sciscore.commands.common import add_run_options, create, open_session, say, word
 from pytest_sciscore.errors import TaskFault, UserError, in_file, shown
 from pytest_sciscore.loading.candidates import find_candidates
 from pytest_sciscore.loading.load import load_task

@@ -4,9 +4,11 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,13 +17,14 @@ from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.engine.session import Session, alarm_in
 from pytest_sciscore.errors import TaskFault, UserError, missing_dependency
 from pytest_sciscore.loading.candidates import Candidate
-from pytest_sciscore.programs.evaluate import evaluate
-from pytest_sciscore.programs.program import Program, Run
+from pytest_sciscore.programs.program import NoEvidence, Program, Run, SecretError
+from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.results.build import ungraded
 from pytest_sciscore.results.model import LeafResult, Review, RunResult
-from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.rubric.verdict import Verdict, show
 from pytest_sciscore.running import RunnerError, Scratch
+from pytest_sciscore.task.check import Check
 from pytest_sciscore.task.model import Leaf, Task
 
 DEFAULT_CHECK_SECONDS = 120.0
@@ -208,3 +211,56 @@ def _cut(text: str, limit: int = MAX_TEXT) -> str:
     # str.__str__ makes a plain string of a subclass, such as numpy's.
     plain = str.__str__(text)
     return plain if len(plain) <= limit else f"{plain[:limit]} ... ({len(plain):,} characters)"
+
+
+MAX_VERDICTS = 100_000
+
+
+def evaluate(check: Check, program: Program, run: str, args: Mapping[str, Any]) -> Verdict:
+    """The leaf's verdict. Any exception from here is a grader error."""
+    if program.refusal:
+        return Verdict(0, program.refusal, feedback=program.refusal, no_evidence=True)
+    verdicts: list[Verdict] = []
+    try:
+        # Arguments are copied: a check that changes a list must not change the next grade.
+        fresh = {k: deepcopy(v) if isinstance(v, list | dict) else v for k, v in args.items()}
+        for verdict in _as_iterable(check.function(Submission(program, run), **fresh)):
+            if not isinstance(verdict, Verdict):
+                raise TaskFault(f"the check {check.name} gave {show(verdict)}, not a Verdict")
+            if len(verdicts) == MAX_VERDICTS:
+                raise TaskFault(f"the check {check.name} gave over {MAX_VERDICTS:,} verdicts")
+            verdicts.append(verdict)
+    except ArtifactError as error:
+        said = "failed when run on other inputs" if isinstance(error, SecretError) else str(error)
+        lacking = isinstance(error, NoEvidence)
+        verdicts.append(Verdict(0, str(error), feedback=said, no_evidence=lacking))
+    if not verdicts:
+        raise TaskFault(f"the check {check.name} gave no verdict")
+    return combine(verdicts)
+
+
+def combine(verdicts: list[Verdict]) -> Verdict:
+    """The lowest score, with everything that was said. The worst comes first."""
+    if len(verdicts) == 1:
+        return verdicts[0]
+    ordered = sorted(verdicts, key=lambda verdict: verdict.score)
+    return Verdict(
+        ordered[0].score,
+        "\n".join(_distinct(verdict.message for verdict in ordered)),
+        feedback="\n".join(_distinct(verdict.feedback for verdict in ordered)),
+        findings=_distinct(text for verdict in ordered for text in verdict.findings),
+        warnings=_distinct(text for verdict in ordered for text in verdict.warnings),
+        measurements=[one for verdict in ordered for one in verdict.measurements],
+        metrics={name: value for verdict in verdicts for name, value in verdict.metrics.items()},
+        facts={name: value for verdict in verdicts for name, value in verdict.facts.items()},
+        plots=[plot for verdict in ordered for plot in verdict.plots],
+        no_evidence=ordered[0].score < 1 and all(v.no_evidence or v.score == 1 for v in verdicts),
+    )
+
+
+def _as_iterable(returned: Any) -> Iterable[Any]:
+    return returned if isinstance(returned, Iterator) else [returned]
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return [text for text in dict.fromkeys(texts) if text]

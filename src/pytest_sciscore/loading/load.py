@@ -2,20 +2,28 @@
 
 import importlib.util
 import os
-from pathlib import Path
-from typing import Any
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path, PurePosixPath
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from pytest_sciscore.artifacts import parse_toml
 from pytest_sciscore.errors import Invalid, TaskFault, in_file, suggest
 from pytest_sciscore.loading import outline
+from pytest_sciscore.loading.outline import read_rubric
 from pytest_sciscore.loading.registry import Registry
-from pytest_sciscore.loading.rubric_json import read_rubric
-from pytest_sciscore.loading.validate import validate
 from pytest_sciscore.programs.kinds import RunKind, all_kinds
 from pytest_sciscore.rubric.tree import Node
-from pytest_sciscore.task.decode import convert, decode_section, join, read_file
+from pytest_sciscore.task.decode import (
+    convert,
+    decode_section,
+    join,
+    read_file,
+    require_inside,
+    require_present,
+)
 from pytest_sciscore.task.model import Leaf, Task, TaskSource, name_of, stamp_of
 from pytest_sciscore.task.reviews import read_reviews
 from pytest_sciscore.task.schema import SCHEMA, LeafSection, TaskFile
@@ -136,3 +144,60 @@ def _merge(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
         if isinstance(base[name], dict) and isinstance(own[name], dict):
             merged[name] = _merge(base[name], own[name])
     return merged
+
+
+def validate(spec: TaskFile, folder: Path, leaves: Collection[str]) -> None:
+    for name, run in spec.runs.items():
+        _validate_run(name, cast(RunKind, run), folder)
+    _validate_inputs(spec, folder)
+    for name, leaf in spec.leaves.items():
+        key = join("leaves", name)
+        if leaf.run:
+            _known(f"{key}.run", "run", [leaf.run], spec.runs)
+        if not leaf.check and (leaf.args or (leaf.erratum and leaf.erratum.args)):
+            raise Invalid(key, 'there are args but no check. Add check = "<name>".')
+    for name, expect in spec.expect.items():
+        key = join("expect", name)
+        _known(f"{key}.fails", "leaf", expect.fails, leaves)
+        _known(f"{key}.may_fail", "leaf", expect.may_fail, leaves)
+        base = spec.expect.get(expect.based_on)
+        if base and base.based_on:
+            problem = f'"{expect.based_on}" is itself based on another. Name a whole candidate.'
+            raise Invalid(f"{key}.based_on", problem)
+    for name in spec.mistakes:
+        require_present(join("mistakes", name), ["reference", f"mistakes/{name}"], folder)
+    for i, accepted in enumerate(spec.audit.accept):
+        _known(f"audit.accept[{i}].leaf", "leaf", filter(None, [accepted.leaf]), leaves)
+
+
+def _validate_run(name: str, run: RunKind, folder: Path) -> None:
+    key = join("runs", name)
+    if not re.fullmatch(r"\w[\w .-]*", name):
+        raise Invalid(key, "name a run with letters, digits, - and _")
+    for variable, value in run.env.items():
+        if not variable or "=" in variable or "\0" in variable + value:
+            raise Invalid(f"{key}.env", f"{variable!r} cannot be set. Remove its = or NUL.")
+    require_inside(f"{key}.outputs", run.outputs)
+    require_present(f"{key}.files", run.files, folder)
+    run.validate(key, folder)
+
+
+def _validate_inputs(spec: TaskFile, folder: Path) -> None:
+    inputs = spec.inputs
+    if bool(inputs.generate) != bool(inputs.outputs):
+        raise Invalid("inputs", "give both generate = [...] and the outputs = [...] that it writes")
+    if inputs.seed == inputs.unseen_seed:
+        raise Invalid("inputs.unseen_seed", "it is the same as the seed. Choose another.")
+    require_inside("inputs.outputs", inputs.outputs)
+    require_present("inputs.files", inputs.files, folder)
+    require_present("inputs.unseen", filter(None, [inputs.unseen]), folder)
+    if inputs.unseen and not (folder / inputs.unseen).is_dir():
+        raise Invalid("inputs.unseen", "it is not a folder. Name a folder laid out as inputs/ is.")
+    if PurePosixPath(inputs.unseen).parts[:1] == ("inputs",):
+        raise Invalid("inputs.unseen", "candidates see all of inputs/. Move this folder out of it.")
+
+
+def _known(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise Invalid(key, f'unknown {kind} "{name}". {suggest(name, known)}')

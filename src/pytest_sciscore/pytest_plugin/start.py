@@ -18,10 +18,14 @@ from pytest_sciscore.errors import UserError
 from pytest_sciscore.pytest_plugin import workers
 from pytest_sciscore.pytest_plugin.gatherer import Gatherer
 from pytest_sciscore.pytest_plugin.nodes import Collector
-from pytest_sciscore.pytest_plugin.plan import Plan, make_plan
-from pytest_sciscore.pytest_plugin.progress import Progress
-from pytest_sciscore.pytest_plugin.settings import Settings, default_paths, read_settings
-from pytest_sciscore.pytest_plugin.summary import Summary
+from pytest_sciscore.pytest_plugin.plan import (
+    Plan,
+    Settings,
+    default_paths,
+    make_plan,
+    read_settings,
+)
+from pytest_sciscore.pytest_plugin.terminal import Progress, Summary
 from pytest_sciscore.running import remove_tree
 from pytest_sciscore.wording import printable
 

@@ -1,12 +1,19 @@
-"""The three gates. Each is validated before the grading and applied to its results."""
+"""The three gates, and the exit status that a grading earns."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Protocol
 
-from pytest_sciscore.results.model import CandidateResult, GateResult, LeafResult, TaskResult
+from pytest_sciscore.results.model import (
+    CandidateResult,
+    GateResult,
+    LeafResult,
+    Results,
+    TaskResult,
+)
 from pytest_sciscore.rubric.tree import Node
 
 
@@ -110,3 +117,22 @@ def _below(score: float, bound: float) -> str:
     """A score with enough digits to be seen to fall short."""
     short = f"{score:.4g}"
     return short if float(short) < bound else repr(score)
+
+
+class ExitStatus(IntEnum):
+    OK = 0
+    FELL_SHORT = 1
+    INTERRUPTED = 2
+    GRADER_ERROR = 3
+    USAGE_ERROR = 4
+
+
+def exit_status(results: Results, *, stopped_early: bool = False) -> ExitStatus:
+    """What the gates and the grader's faults decide. After a stop at -x, no leaf is lost."""
+    if results.interrupted:
+        return ExitStatus.INTERRUPTED
+    if any(
+        leaf.status == "error" or (leaf.lost and not stopped_early) for leaf in results.leaves()
+    ):
+        return ExitStatus.GRADER_ERROR
+    return ExitStatus.OK if all(gate.passed for gate in results.gates) else ExitStatus.FELL_SHORT

@@ -4,8 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from pytest_sciscore.domains.spin.regenerate import regenerate, stale_files
-from pytest_sciscore.domains.spin.stored import REGENERATE
+from pytest_sciscore.domains.spin.stored import REGENERATE, regenerate, stale_files
 from pytest_sciscore.domains.spin.system import InstanceError
 from pytest_sciscore.errors import UserError
 

@@ -1,14 +1,18 @@
 """An instance, validated and turned into bit masks. Site i is bit i, and a set bit is down."""
 
 import math
+import resource
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from pytest_sciscore.rubric.evidence import finite_or_none
@@ -164,3 +168,30 @@ def _list(value: Any, where: str) -> list[Any]:
 
 def _is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def free_memory() -> int:
+    """Bytes, within the machine's, the container's and the process's limits."""
+    limits = [psutil.virtual_memory().available]
+    used = psutil.Process().memory_info()
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if address_space != resource.RLIM_INFINITY:
+        limits.append(address_space - used.vms)
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()) - used.rss)
+    return max(0, int(min(limits)))
+
+
+def require_memory(needed: int, free: int, n_sites: int) -> None:
+    if needed > free:
+        raise InstanceError(
+            f"{n_sites} sites would not fit in memory: the solver needs {_amount(needed)} and "
+            f"{_amount(free)} is free. Use fewer sites, or free_fermion_traces for an XX chain"
+        )
+
+
+def _amount(size: int) -> str:
+    if size >= 2**50:
+        return f"about 1e{math.log10(size) - math.log10(2**30):.0f} GiB"
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"

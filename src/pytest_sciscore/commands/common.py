@@ -1,15 +1,20 @@
-"""Write a set of new files: all of them or none, and never over one that exists."""
+"""What the commands share: their options for runs, and how they print and write new files."""
 
+import argparse
 import io
 import os
 import shlex
 import shutil
+import signal
 import sys
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from pytest_sciscore.engine.session import RunOptions, Session, default_cache
 from pytest_sciscore.errors import in_file, shown
+from pytest_sciscore.running import DEFAULT_CACHE
+from pytest_sciscore.task.model import Task
 from pytest_sciscore.wording import printable
 
 
@@ -50,3 +55,26 @@ def word(path: Path) -> str:
 def _remove(path: Path) -> None:
     with suppress(OSError):
         path.rmdir() if path.is_dir() else path.unlink()
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--isolation", choices=["auto", "required", "off"], default="auto", help="default: auto")
+    add("--fresh", action="store_true", help="ignore cached runs")
+    add("--cache-dir", metavar="DIR", type=Path, help=f"default: the project's {DEFAULT_CACHE}")
+
+
+@contextmanager
+def open_session(task: Task, args: argparse.Namespace, *secrets: Path | None) -> Iterator[Session]:
+    """No run can read `secrets`."""
+    cache_dir = args.cache_dir or default_cache(task.folder)
+    protected = tuple(path.absolute() for path in secrets if path)
+    options = RunOptions(args.isolation, cache_dir, args.fresh, protected=protected)
+    options.validate("--isolation=")
+    # CI runners end a job with SIGTERM, which must clean up as Ctrl-C does.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Session(options) as session:
+            yield session
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
