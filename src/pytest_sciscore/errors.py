@@ -7,13 +7,23 @@ from pathlib import Path
 
 # The extra of this package that brings each module.
 _EXTRAS = {
+    "IPython": "notebook",
+    "awkward": "root",
+    "flask": "marking",
+    "h5py": "hdf5",
+    "inspect_ai": "inspect",
+    "nbformat": "notebook",
     "numba": "spin",
+    "openai": "model",
+    "openpyxl": "excel",
     "pyscf": "chemistry",
     "qiskit": "chemistry",
     "qiskit_algorithms": "chemistry",
     "qiskit_nature": "chemistry",
     "quimb": "spin",
     "tenpy": "spin",
+    "uproot": "root",
+    "yaml": "yaml",
 }
 
 

@@ -27,6 +27,8 @@ class Review(Struct, kw_only=True):
     stale: bool = False
     overrides: Score | None = None
     """The check's own score, where the review replaced it."""
+    model: str = ""
+    """The name of the model that gave this mark. Empty for a person's."""
 
 
 class LeafResult(Struct, kw_only=True, omit_defaults=True):
@@ -61,6 +63,11 @@ class LeafResult(Struct, kw_only=True, omit_defaults=True):
         return self.score is not None and self.score < 1
 
     @property
+    def by_model(self) -> bool:
+        """Its score is a model's mark."""
+        return bool(self.review and self.review.model and not self.review.stale)
+
+    @property
     def unexpected(self) -> bool:
         """Fell short without an expectation, or had full marks against one."""
         if self.score is None or self.expected == "either":
@@ -87,6 +94,15 @@ class RunResult(Struct, kw_only=True):
     kept: str = ""
 
 
+class Adjustment(Struct, kw_only=True):
+    """A row of adjustments.csv. It changes a student's points, and never the score."""
+
+    points: float = 0.0
+    percent: float = 0.0
+    excused: bool = False
+    reason: str = ""
+
+
 class CandidateResult(Struct, kw_only=True):
     name: str
     score: Score
@@ -102,6 +118,7 @@ class CandidateResult(Struct, kw_only=True):
     content_hash: str = ""
     notes: str = ""
     """The candidate's NOTES.md."""
+    adjustments: list[Adjustment] = []
 
 
 class Attempt(Struct, kw_only=True):
@@ -137,6 +154,10 @@ class TaskResult(Struct, kw_only=True):
     warnings: list[str] = []
     content_hash: str = ""
     seeds: dict[str, int] = {}
+    points: float | None = None
+    tags: list[str] = []
+    suite: str = ""
+    """The id of the suite that it is a record of."""
     attempts: list[Attempt] = []
     candidates: list[CandidateResult] = []
 
@@ -165,6 +186,8 @@ class Results(Struct, kw_only=True):
     shard: Shard | None = None
     environment: dict[str, str] = {}
     """Python, the platform and package versions."""
+    notices: list[str] = []
+    """What was found and not graded, such as a loose file among the candidates."""
     gates: list[GateResult] = []
     tasks: list[TaskResult]
 

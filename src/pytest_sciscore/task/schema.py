@@ -75,6 +75,7 @@ class LeafSection(Section, frozen=True, kw_only=True):
     erratum: ErratumSection | None = None
     hidden: Annotated[bool, doc("Keep this leaf out of what candidates are shown")] = False
     category: Literal["", "Code Development", "Code Execution", "Result Analysis"] = ""
+    show: Annotated[Names, doc("What a marker of this leaf sees; omitted: everything")] = ()
 
 
 class ExpectSection(Section, frozen=True, kw_only=True):
@@ -96,6 +97,10 @@ class MistakeSection(Section, frozen=True, kw_only=True):
     """A known mistake: the reference, with the files of mistakes/<name>/ laid over it."""
 
     description: str = ""
+    credit: Annotated[
+        float, Meta(ge=0, lt=1), doc("What a leaf earns if it fails by just this mistake")
+    ] = 0.0
+    feedback: Annotated[str, doc("What the candidate is told; omitted: the description")] = ""
 
 
 class RankSection(Section, frozen=True, kw_only=True):
@@ -144,6 +149,11 @@ class TaskFile(Section, frozen=True, kw_only=True):
         Annotated[float, Meta(gt=0, le=1e7)] | None, doc("Time for one check, runs excluded")
     ] = None
     reveal: Annotated[Reveal, doc("What candidates learn of each hidden leaf")] = "nothing"
+    points: Annotated[
+        Annotated[float, Meta(gt=0, le=1e9)] | None,
+        doc("What a score of 1 is worth in a gradebook"),
+    ] = None
+    tags: Annotated[Names, doc("Results of many tasks are summed up by these")] = ()
     rank: RankSection | None = None
     inputs: InputsSection = InputsSection()
     isolation: IsolationSection = IsolationSection()

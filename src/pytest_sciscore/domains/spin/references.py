@@ -118,6 +118,7 @@ def fermion_traces_by_expm(system: System, times: Floats) -> Floats:
     return np.array([np.abs(expm(-1j * time * matrix)) ** 2 @ system.initial_z for time in times])
 
 
+# The Jordan-Wigner transformation maps an XX chain in Z fields to free fermions.
 def is_free(system: System) -> bool:
     """Whether every term is a Z field, or half of an XX + YY bond between sites i and i + 1."""
     for (x, z), value in system.terms.items():
