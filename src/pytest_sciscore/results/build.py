@@ -91,8 +91,12 @@ def without_model_marks(task: TaskResult) -> TaskResult:
         return task
     scorer, candidates = Scorer(task.rubric, task.aggregate), []
     for one in task.candidates:
-        waiting = {"status": "needs_review", "score": None, "review": None, "labels": []}
-        leaves = [replace(leaf, **waiting) if leaf.by_model else leaf for leaf in one.leaves]
+        leaves = [
+            replace(leaf, status="needs_review", score=None, review=None, labels=[])
+            if leaf.by_model
+            else leaf
+            for leaf in one.leaves
+        ]
         scores = {leaf.id: leaf.score for leaf in leaves if leaf.score is not None}
         (low, high), strict = scorer.total(scores), scorer.strict_success(scores)
         candidates.append(

@@ -32,6 +32,7 @@ class RunSection(Section, frozen=True, kw_only=True):
     limits: Limits = Limits()
     prefer_submitted: Annotated[bool, doc("Grade a handed-in output where there is one")] = False
     warm_start: Annotated[bool, doc("false: the budget includes imports")] = True
+    preload: Annotated[Names, doc("More libraries for a warm start")] = ()
 
 
 class InputsSection(Section, frozen=True, kw_only=True):
@@ -117,6 +118,7 @@ class IsolationSection(Section, frozen=True, kw_only=True):
     allow_paths: Annotated[Names, doc("Readable files and folders")] = ()
     allow_writes: Annotated[Names, doc("Writable files and folders")] = ()
     allow_env: Annotated[Names, doc("Variables passed on from the grader")] = ()
+    loopback: Annotated[bool, doc("Give each run a private network that holds only itself")] = False
 
 
 class AcceptSection(Section, frozen=True, kw_only=True):
@@ -143,6 +145,9 @@ class TaskFile(Section, frozen=True, kw_only=True):
         Literal["tree", "flat"], doc("tree: PaperBench's rule; flat: ARC-Bench's")
     ] = "tree"
     python: Annotated[str, doc("The interpreter that runs candidates")] = ""
+    packages: Annotated[
+        Names | Text, doc("Requirements, or a file of them, to build candidates' environment from")
+    ] = ()
     requires: Annotated[Names, doc("Modules that the interpreter must have")] = ()
     checks: Annotated[Names, doc("Installed modules to take more checks from")] = ()
     check_seconds: Annotated[
