@@ -9,13 +9,18 @@ from pathlib import Path
 _EXTRAS = {
     "IPython": "notebook",
     "awkward": "root",
+    "copydetect": "similar",
     "flask": "marking",
     "h5py": "hdf5",
     "inspect_ai": "inspect",
+    "latex2mathml": "marking",
+    "mdit_py_plugins": "marking",
     "nbformat": "notebook",
+    "nh3": "marking",
     "numba": "spin",
     "openai": "model",
     "openpyxl": "excel",
+    "pypdfium2": "marking",
     "pyscf": "chemistry",
     "qiskit": "chemistry",
     "qiskit_algorithms": "chemistry",
@@ -23,6 +28,7 @@ _EXTRAS = {
     "quimb": "spin",
     "tenpy": "spin",
     "uproot": "root",
+    "uv": "packages",
     "yaml": "yaml",
 }
 
