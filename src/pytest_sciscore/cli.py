@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pytest_sciscore.errors import UserError
+from pytest_sciscore.errors import UserError, missing_dependency
 
 USAGE_ERROR = 4
 
@@ -42,10 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.run_command(args)
         sys.stdout.flush()
     except UserError as error:
-        from pytest_sciscore.wording import printable
-
-        print(f"sciscore: {printable(str(error))}", file=sys.stderr)
-        return USAGE_ERROR
+        return _refuse(str(error))
+    except ModuleNotFoundError as error:
+        return _refuse(missing_dependency([error.name or str(error)]))
     except KeyboardInterrupt:
         return 2
     except BrokenPipeError:
@@ -53,6 +52,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
     return status
+
+
+def _refuse(message: str) -> int:
+    from pytest_sciscore.wording import printable
+
+    print(f"sciscore: {printable(message)}", file=sys.stderr)
+    return USAGE_ERROR
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:

@@ -38,16 +38,17 @@ def test_a_review_counts_until_the_candidate_changes(tmp_path):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (("god", "y", 1), 'Did you mean "good"?'),
+        (("god", "y", 1), 'no candidate "god". Nothing of that name was handed in'),
         (("good", "z", 1), 'no leaf "z"'),
         (("good", "y", 80), "from 0 to 1"),
         (("good", "y", "nan"), "from 0 to 1"),
-        (("good", "y", 1, " "), "must not be empty"),
+        (("good", "y", 0.5, " "), "must not be empty"),
     ],
 )
 def test_a_bad_review_is_refused(tmp_path, args, message):
     done = review(project(tmp_path), *args)
     assert (done.code, message in done.out) == (4, True), done.out
+    assert '"good"' not in done.out
     assert not (tmp_path / "tasks/t/reviews.toml").exists()
 
 

@@ -1,55 +1,160 @@
-"""reviews.toml: scores that people give, kept with the task."""
+"""reviews.toml: the scores that people and models give, kept with the task.
+
+Entries are only ever added, and a later one counts. marking/store.py adds them.
+"""
 
 import json
+import re
+import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from msgspec import Meta
-from msgspec.structs import asdict
+import msgspec
+from msgspec import Meta, structs
 
-from pytest_sciscore.artifacts import parse_toml
+from pytest_sciscore.artifacts import decode_text
 from pytest_sciscore.errors import Invalid, in_file, suggest
 from pytest_sciscore.task.decode import decode_section, read_file
-from pytest_sciscore.task.schema import Section, Text
+from pytest_sciscore.task.schema import Names, Section, Text
 
 FILE = "reviews.toml"
+MOST_BYTES = 256 * 2**20
+
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class ReviewEntry(Section, frozen=True, kw_only=True):
     candidate: Text
     leaf: Text
-    score: Annotated[float, Meta(ge=0, le=1)]
-    reason: Text
+    score: Share
+    """Before its deductions."""
+    reason: str = ""
     reviewer: Text
     content_hash: Annotated[str, Meta(min_length=8)]
     """The candidate's hash when it was reviewed, or the start of it."""
+    model: str = ""
+    """The model that gave it. Empty for a person's."""
+    deductions: Names = ()
 
-    def as_toml(self) -> str:
-        lines = [f"{name} = {_toml(value)}" for name, value in asdict(self).items()]
-        return "\n".join(["[[reviews]]", *lines, ""])
+    def is_of(self, content_hash: str) -> bool:
+        return content_hash.startswith(self.content_hash)
+
+
+class Deduction(Section, frozen=True, kw_only=True):
+    """A remark that many reviews share. Without a reason, it is withdrawn."""
+
+    id: Text
+    leaf: Text
+    cost: Share
+    """The share of the leaf that it takes away."""
+    reason: str = ""
 
 
 class _ReviewsFile(Section, frozen=True, kw_only=True):
     reviews: tuple[ReviewEntry, ...] = ()
+    deductions: tuple[Deduction, ...] = ()
+
+
+class ReviewLog:
+    """What counts of a task's reviews.toml. `refresh` parses only what was added since."""
+
+    def __init__(self, folder: Path, leaves: Collection[str]) -> None:
+        self.path = folder / FILE
+        self._leaves = leaves
+        self._forget()
+
+    def _forget(self) -> None:
+        self.text = ""
+        self.entries: dict[tuple[str, str], ReviewEntry] = {}
+        """By candidate and leaf, as they were written."""
+        self.deductions: dict[str, Deduction] = {}
+        self._by_people: dict[tuple[str, str], ReviewEntry] = {}
+
+    def refresh(self) -> None:
+        if self.path.exists() and self.path.stat().st_size > MOST_BYTES:
+            raise in_file(self.path, too_large())
+        text = read_file(self.path, decode_text) if self.path.exists() else ""
+        if text == self.text:
+            return
+        if not (text.startswith(self.text) and text.startswith("\n[[", len(self.text))):
+            self._forget()
+        try:
+            self.take(self.parse(text[len(self.text) :]), text)
+        except Invalid as error:
+            if not self.text:
+                raise in_file(self.path, error) from None
+            self._forget()  # The message must count lines from the top.
+            self.refresh()
+
+    def parse(self, text: str) -> list[Deduction | ReviewEntry]:
+        """The entries of some text that is to follow what has been read."""
+        try:
+            data = tomllib.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise Invalid("", f"is not valid TOML: {error}. Correct that line.") from None
+        try:
+            found = msgspec.convert(data, _ReviewsFile)
+        except msgspec.ValidationError:
+            found = decode_section(data, _ReviewsFile)  # Slower, and it names the key.
+        for table in ("reviews", "deductions"):
+            for i, entry in enumerate(getattr(found, table)):
+                if entry.leaf not in self._leaves:
+                    problem = f'unknown leaf "{entry.leaf}". {suggest(entry.leaf, self._leaves)}'
+                    raise Invalid(f"{table}[{i}].leaf", problem)
+        known = self.deductions.keys() | {one.id for one in found.deductions}
+        for i, review in enumerate(found.reviews):
+            for name in set(review.deductions) - known:
+                problem = f'there is no deduction "{name}". Add it to [[deductions]].'
+                raise Invalid(f"reviews[{i}].deductions", problem)
+        return [*found.deductions, *found.reviews]
+
+    def take(self, entries: list[Deduction | ReviewEntry], text: str) -> None:
+        """Count these entries, after which the file holds `text`."""
+        for entry in entries:
+            if isinstance(entry, Deduction):
+                self.deductions[entry.id] = entry
+                continue
+            key = entry.candidate, entry.leaf
+            if not entry.model:
+                self._by_people[key] = entry
+            own = self._by_people.get(key)
+            same_files = own and (own.is_of(entry.content_hash) or entry.is_of(own.content_hash))
+            self.entries[key] = own if own and same_files else entry
+        self.text = text
+
+    def settled(self, review: ReviewEntry) -> ReviewEntry:
+        """With its deductions, as they now stand, in its score and its reason."""
+        if not review.deductions:
+            return review
+        named = (self.deductions[name] for name in dict.fromkeys(review.deductions))
+        taken = [one for one in named if one.reason]
+        score = max(0.0, round(review.score - sum(one.cost for one in taken), 12))
+        reason = "\n".join(filter(None, [*(one.reason for one in taken), review.reason]))
+        return structs.replace(review, score=score, reason=reason, deductions=())
 
 
 def read_reviews(folder: Path, leaves: Collection[str]) -> dict[tuple[str, str], ReviewEntry]:
-    """Reviews by candidate and leaf. Of two for one leaf, the later counts."""
-    path = folder / FILE
-    if not path.exists():
-        return {}
-    try:
-        reviews = decode_section(read_file(path, parse_toml), _ReviewsFile).reviews
-        for i, review in enumerate(reviews):
-            if review.leaf not in leaves:
-                problem = f'unknown leaf "{review.leaf}". {suggest(review.leaf, leaves)}'
-                raise Invalid(f"reviews[{i}].leaf", problem)
-    except Invalid as error:
-        raise in_file(path, error) from None
-    return {(review.candidate, review.leaf): review for review in reviews}
+    """The review that counts, by candidate and leaf.
+
+    It is the last, except that a model's never replaces a person's review of the same files.
+    """
+    log = ReviewLog(folder, leaves)
+    log.refresh()
+    return {key: log.settled(review) for key, review in log.entries.items()}
 
 
-def _toml(value: str | float) -> str:
-    # TOML reads JSON's strings and numbers, except that it wants DEL escaped.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+def as_toml(entry: Deduction | ReviewEntry) -> str:
+    given = [(name, value) for name, value in structs.asdict(entry).items() if value or value == 0]
+    table = "deductions" if isinstance(entry, Deduction) else "reviews"
+    return f"\n[[{table}]]\n" + "".join(f"{name} = {_toml(value)}\n" for name, value in given)
+
+
+def too_large() -> str:
+    return f"reviews take more than the limit of {MOST_BYTES >> 20} MiB. Remove superseded entries."
+
+
+def _toml(value: Any) -> str:
+    # TOML reads JSON's strings, numbers and lists. It wants DEL escaped, and has no surrogates.
+    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    return re.sub("[\x7f\ufeff]", lambda match: f"\\u{ord(match[0]):04x}", text)

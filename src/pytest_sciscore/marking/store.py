@@ -1,0 +1,55 @@
+"""Add to reviews.toml: all of a batch or none, and safely beside other markers."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pytest_sciscore.errors import Invalid, in_file
+from pytest_sciscore.results.store import write_atomically
+from pytest_sciscore.task import reviews
+from pytest_sciscore.task.model import Task
+from pytest_sciscore.task.reviews import Deduction, ReviewEntry, ReviewLog
+
+# TOML cannot add to a list that is written in brackets.
+_INLINE_LIST = re.compile(r"""(?:[ \t]*(?:#.*)?\n)*+[ \t]*["']?(reviews|deductions)["']?[ \t]*=""")
+
+
+def add_reviews(
+    task: Task, entries: Iterable[Deduction | ReviewEntry], log: ReviewLog | None = None
+) -> None:
+    """They are on disk when this returns. Raises UserError, having changed nothing.
+
+    Whoever adds often passes the same `log` each time, so that the file is parsed only once.
+    """
+    log = log or ReviewLog(task.folder, task.leaves)
+    added = "".join(map(reviews.as_toml, entries))
+    if not added:
+        return
+    with _locked(task.folder):
+        log.refresh()
+        if inline := _INLINE_LIST.match(log.text):
+            raise in_file(log.path, f"it cannot be added to. Write each entry as [[{inline[1]}]].")
+        try:
+            parsed = log.parse(added)
+        except Invalid as error:
+            raise in_file(log.path, f"nothing was added: {error}") from None
+        text = log.text + added if log.text else added.lstrip()
+        if len(data := text.encode()) > reviews.MOST_BYTES:
+            raise in_file(log.path, f"nothing was added: {reviews.too_large()}")
+        write_atomically(log.path, data)
+        log.take(parsed, text)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The file is replaced as a whole, so it is its folder that is locked."""
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems lock no folder.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
