@@ -9,6 +9,7 @@ from msgspec.structs import force_setattr
 
 MAX_POINTS = 200
 MAX_SERIES = 16
+MAX_CELLS = 64
 
 
 def finite_or_none(value: Any) -> float | None:
@@ -64,6 +65,8 @@ class Series(Struct, frozen=True, omit_defaults=True):
     low: tuple[float | None, ...] = ()
     high: tuple[float | None, ...] = ()
     style: Literal["line", "dashed", "points"] = "line"
+    total: int = 0
+    """How many points there were, if they have been thinned."""
 
     def __post_init__(self) -> None:
         if self.style not in ("line", "dashed", "points"):
@@ -73,12 +76,31 @@ class Series(Struct, frozen=True, omit_defaults=True):
         if len(self.y) != count or band not in ({0}, {count}):
             raise ValueError(f"series {self.name!r}: x, y, low and high differ in length")
         force_setattr(self, "name", str(self.name)[:80])
+        force_setattr(self, "total", count if count > MAX_POINTS else int(self.total))
         for name in ("x", "y", "low", "high"):
             force_setattr(self, name, _thin(getattr(self, name)))
 
 
+class Grid(Struct, frozen=True):
+    """A picture of a 2-D field of that `shape`: at most MAX_CELLS rows of as many cells.
+
+    Each cell stands for a block of the field. One that is not finite is stored as None.
+    """
+
+    values: tuple[tuple[float | None, ...], ...]
+    shape: tuple[int, int]
+
+    def __post_init__(self) -> None:
+        rows = tuple(tuple(map(finite_or_none, row)) for row in self.values)
+        widths = set(map(len, rows))
+        if len(widths) != 1 or not 0 < min(widths) <= MAX_CELLS or len(rows) > MAX_CELLS:
+            raise ValueError(f"a grid needs 1 to {MAX_CELLS} rows, of one length up to {MAX_CELLS}")
+        force_setattr(self, "values", rows)
+        force_setattr(self, "shape", tuple(map(int, self.shape)))
+
+
 class Plot(Struct, frozen=True, omit_defaults=True):
-    """A figure for the HTML page. It holds at most MAX_SERIES series."""
+    """A figure for the HTML page. It holds at most MAX_SERIES series, or a grid."""
 
     title: str
     series: tuple[Series, ...]
@@ -86,13 +108,16 @@ class Plot(Struct, frozen=True, omit_defaults=True):
     y_label: str = ""
     log_x: bool = False
     log_y: bool = False
+    note: str = ""
+    """A caption."""
+    grid: Grid | None = None
 
     def __post_init__(self) -> None:
         series = tuple(self.series)[:MAX_SERIES]
         if not all(isinstance(one, Series) for one in series):
             raise TypeError(f"plot {self.title!r}: every series must be a Series")
         force_setattr(self, "series", series)
-        for name in ("title", "x_label", "y_label"):
+        for name in ("title", "x_label", "y_label", "note"):
             force_setattr(self, name, str(getattr(self, name))[:200])
         for name in ("log_x", "log_y"):
             force_setattr(self, name, bool(getattr(self, name)))

@@ -8,7 +8,8 @@ from typing import Any
 
 def is_number(value: object) -> bool:
     """True for ints and floats, numpy's too. `True` and `"1"` are not numbers."""
-    return isinstance(value, Real) and not isinstance(value, bool)
+    # numpy counts a duration as an integer.
+    return isinstance(value, Real) and type(value).__name__ not in ("bool", "timedelta64")
 
 
 def is_finite(value: Any) -> bool:

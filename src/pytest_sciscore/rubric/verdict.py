@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -36,6 +36,8 @@ class Verdict:
     plots: Sequence[Plot] = ()
     no_evidence: bool = False
     """It falls short only because a file or a run gave nothing to judge. It earns no label."""
+    mistakes: Sequence[str] = ()
+    """The task's known mistakes, any one of which is all that is wrong here."""
 
     def __post_init__(self) -> None:
         score = _scalar(self.score)
@@ -49,6 +51,7 @@ class Verdict:
         plain = {
             "score": float(score),
             "findings": _all_of(str, self.findings, "findings"),
+            "mistakes": _all_of(str, self.mistakes, "mistakes"),
             "warnings": (*_all_of(str, self.warnings, "warnings"), *lost),
             "measurements": _all_of(Measurement, self.measurements, "measurements"),
             "plots": _all_of(Plot, self.plots, "plots"),
@@ -119,13 +122,38 @@ def fail(message: str, **evidence: Any) -> Verdict:
     return Verdict(0, message, feedback=message, **evidence)
 
 
+def combine(verdicts: Sequence[Verdict]) -> Verdict:
+    """The lowest score, with everything that was said. The worst comes first."""
+    if len(verdicts) == 1:
+        return verdicts[0]
+    ordered = sorted(verdicts, key=lambda verdict: verdict.score)
+    short = [verdict for verdict in ordered if verdict.score < 1]
+    return Verdict(
+        ordered[0].score,
+        "\n".join(_distinct(verdict.message for verdict in ordered)),
+        feedback="\n".join(_distinct(verdict.feedback for verdict in ordered)),
+        findings=_distinct(text for verdict in ordered for text in verdict.findings),
+        warnings=_distinct(text for verdict in ordered for text in verdict.warnings),
+        measurements=[one for verdict in ordered for one in verdict.measurements],
+        metrics={name: value for verdict in verdicts for name, value in verdict.metrics.items()},
+        facts={name: value for verdict in verdicts for name, value in verdict.facts.items()},
+        plots=[plot for verdict in ordered for plot in verdict.plots],
+        no_evidence=bool(short) and all(verdict.no_evidence for verdict in short),
+        mistakes=[name for name in ordered[0].mistakes if all(name in v.mistakes for v in short)],
+    )
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return [text for text in dict.fromkeys(texts) if text]
+
+
 def show(value: Any) -> str:
     """A value as a message quotes it: numbers in full, anything else cut short."""
     if is_number(value):
         if not isinstance(value, Integral):
             return repr(float(value))
         return repr(int(value)) if int(value).bit_length() < 200 else "an enormous integer"
-    text = repr(value)
+    text = str(value) if hasattr(value, "dtype") and not value.shape else repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
