@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_sciscore.artifacts import ArtifactError, Table
+    from pytest_sciscore.comparing.values import all_close
     from pytest_sciscore.engine.grader import Grade, Grader
     from pytest_sciscore.errors import NotFinalError, TaskFault, UserError
     from pytest_sciscore.programs.submission import Submission
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "artifacts": "ArtifactError Table",
+    "comparing.values": "all_close",
     "engine.grader": "Grade Grader",
     "errors": "NotFinalError TaskFault UserError",
     "programs.submission": "Submission",
@@ -24,7 +26,7 @@ _HOMES = {
 }
 __all__ = [
     "ArtifactError", "Grade", "Grader", "Measurement", "NotFinalError", "Plot", "Series",
-    "Submission", "Table", "TaskFault", "UserError", "Verdict", "check",
+    "Submission", "Table", "TaskFault", "UserError", "Verdict", "all_close", "check",
 ]  # fmt: skip
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import math
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.rubric.evidence import Measurement, Plot, Series, finite_or_none
 from pytest_sciscore.rubric.tolerance import describe_tolerance, error_between, is_number, matches
 from pytest_sciscore.rubric.verdict import Verdict, show
@@ -20,12 +21,16 @@ _BLOCK = 2**15  # stays in the processor's cache
 class Comparison:
     """Two flat arrays of one length, which is not zero, and where they differ."""
 
-    def __init__(self, got: Array, want: Array, atol: float = 0.0, rtol: float = 0.0) -> None:
+    def __init__(
+        self, got: Array, want: Array, atol: float = 0.0, rtol: float = 0.0, rule: str = ""
+    ) -> None:
+        """`rule` is how messages name the tolerance, where there is more to it than these two."""
         self.got, self.want, self.atol, self.rtol = got, want, atol, rtol
+        self.rule = rule or describe_tolerance(atol, rtol)
         compare = _each if _needs_objects(got, want) else _all
         with np.errstate(all="ignore"):
-            self.error, self.allowed, outside = compare(got, want, atol, rtol)
-        self.wrong: Array = np.flatnonzero(outside)
+            self.error, self.allowed, self.outside = compare(got, want, atol, rtol)
+        self.wrong: Array = np.flatnonzero(self.outside)
         self.ok = not len(self.wrong)
 
     def worst(self) -> int:
@@ -41,32 +46,35 @@ class Comparison:
     def verdict(self, what: str, noun: str, place: Callable[[int], str]) -> Verdict:
         """Full marks if nothing differs. `place` says where a position is, in the user's terms."""
         at, size = self.worst(), len(self.got)
-        got, want = self.got.item(at), self.want.item(at)
+        got, want = item(self.got, at), item(self.want, at)
         ours, theirs = (value if is_number(value) else None for value in (got, want))
         measured = Measurement(
             what, self.error[at], self.allowed[at], ours, theirs, digest(self.got)
         )
-        tolerance = describe_tolerance(self.atol, self.rtol)
         if self.ok:
-            message = f"{what}: {size:,} of {size:,} {noun} are within {tolerance}"
+            message = f"{what}: {size:,} of {size:,} {noun} are within {self.rule}"
             vacuous = want != want and not (self.want == self.want).any()
             warnings = [f"{what}: every wanted value is NaN"] if vacuous else []
             return Verdict(1, message, measurements=[measured], warnings=warnings)
+        # No tolerance applies to text.
+        exact = isinstance(want, str | bool) and not self.allowed[self.wrong].any()
+        differ, miss = f"are outside {self.rule}", f"are not within {self.rule} of"
+        differ, miss = ("differ", "are not") if exact else (differ, miss)
         return Verdict(
             0,
-            f"{what}: {len(self.wrong):,} of {size:,} {noun} are outside {tolerance}\n"
+            f"{what}: {len(self.wrong):,} of {size:,} {noun} {differ}\n"
             f"worst at {place(at)}: got {show(got)}, want {show(want)}",
-            feedback=f"{what}: some {noun} are not within {tolerance} of the expected values",
+            feedback=f"{what}: some {noun} {miss} the expected values",
             measurements=[measured],
         )
 
     def plots(self, title: str, x: Array | None = None, x_label: str = "index") -> list[Plot]:
-        """Got against wanted: an even sample, with some wrong values and always the worst."""
+        """Got against wanted: an even sample, and the worst."""
         if len(self.got) < 2 or not (is_real(self.got) and is_real(self.want)):
             return []
-        even = spread(len(self.got), PLOT_POINTS * 2 // 3)
-        wrong = self.wrong[spread(len(self.wrong), PLOT_POINTS // 3)]
-        picks = np.array(sorted({*even.tolist(), *wrong.tolist(), self.worst()}))
+        size, wrong = len(self.got), len(self.wrong)
+        picks = np.union1d(spread(size, PLOT_POINTS), [self.worst()])
+        note = f"A sample of {len(picks)} of {size:,} values, with the worst. Wrong: {wrong:,}."
         if x is not None:
             picks = picks[np.argsort(x[picks])]
         xs = (picks if x is None else x[picks]).tolist()
@@ -74,12 +82,28 @@ class Comparison:
         with np.errstate(all="ignore"):
             low, high = (want - band).tolist(), (want + band).tolist()
         wanted = Series("wanted", xs, want.tolist(), low, high)
-        got = Series("got", xs, self.got[picks].tolist(), style="points")
-        return [Plot(title, (wanted, got), x_label=x_label)]
+        got = Series("got", xs, self.got[picks].tolist(), style="points", total=size)
+        return [Plot(title, (wanted, got), x_label=x_label, note=note * (len(picks) < size))]
 
 
 def is_real(values: Array) -> bool:
     return values.dtype.kind in "iuf"
+
+
+def is_numeric(values: Array) -> bool:
+    return values.dtype.kind in "iufc"
+
+
+def item(values: Array, at: int) -> Any:
+    """One value, as Python's own unless it is a time, which that might make a bare number."""
+    return values[at] if values.dtype.kind in "Mm" else values.item(at)
+
+
+def position(shape: tuple[int, ...], at: int, column: str | None = None) -> str:
+    """Where a flat position lies: `row 3`, counted from 1, or `[0, 2]`."""
+    if column:
+        return f"row {at + 1:,}"
+    return f"[{', '.join(str(index) for index in np.unravel_index(at, shape))}]"
 
 
 def spread(size: int, count: int) -> Array:
@@ -90,16 +114,27 @@ def spread(size: int, count: int) -> Array:
 def as_array(values: Sequence[Any]) -> Array:
     """Plain values as an array that changes none of them."""
     kinds = set(map(type, values))
-    if kinds <= {int, float}:
+    if kinds in ({np.datetime64}, {np.timedelta64}):
+        return np.array(values)
+    if kinds <= {int, float, complex}:
         whole = [value for value in values if type(value) is int] if int in kinds else []
         if max(map(abs, whole), default=0) <= EXACT_FLOATS:
-            return np.array(values, dtype=np.int64 if kinds == {int} else float)
+            return np.array(
+                values, complex if complex in kinds else int if kinds == {int} else float
+            )
+        if kinds == {int} and max(map(abs, whole)) < 2**63:
+            return np.array(values, np.int64)
     return np.fromiter(values, dtype=object, count=len(values))
+
+
+def nfc(text: str) -> str:
+    """An accented letter is the same whether it was typed as one character or two."""
+    return unicodedata.normalize("NFC", text)
 
 
 def has_huge_ints(values: Array) -> bool:
     """Whether a float would merge some of these whole numbers with their neighbours."""
-    if values.dtype.kind not in "iu" or not len(values):
+    if values.dtype.kind not in "iu" or not values.size:
         return False
     return max(int(values.max()), -int(values.min())) > EXACT_FLOATS
 
@@ -108,6 +143,8 @@ def digest(values: Array) -> str:
     """A short name for these values, the same for any that agree to about six digits."""
     if values.dtype.kind == "c":
         values = np.concatenate([values.real, values.imag])
+    if values.dtype.kind in "Mm":
+        values = values.astype(f"{values.dtype.kind}8[us]").view(np.int64)
     found = hashlib.sha256()
     if not is_real(values):
         texts = [f"{v:.6g}" if isinstance(v, float) else show(v) for v in values]
@@ -131,12 +168,26 @@ def _leading_bits(values: Array) -> bytes:
 
 def same(got: Any, want: Any, atol: float = 0.0, rtol: float = 0.0) -> bool:
     """Numbers match within the tolerance; anything else must be equal, and of one type."""
+    if complex in (type(got), type(want)) and {type(got), type(want)} <= {int, float, complex}:
+        return _complex_error(got, want) <= atol + rtol * (finite_or_none(abs(want)) or 0.0)
     if is_number(want):
         return matches(got, want, atol, rtol)
     return type(got) is type(want) and bool(got == want)
 
 
+def _complex_error(got: complex, want: complex) -> float:
+    if got == want or (got != got and want != want):
+        return 0.0
+    try:
+        error = abs(got - want)
+    except OverflowError:
+        return math.inf
+    return error if error == error else math.inf
+
+
 def _needs_objects(got: Array, want: Array) -> bool:
+    if got.dtype.kind == want.dtype.kind in "Mm":
+        return False
     if not {got.dtype.kind, want.dtype.kind} <= set("iufc"):
         return True
     if got.dtype == want.dtype or "c" in (got.dtype.kind, want.dtype.kind):
@@ -149,13 +200,19 @@ def _all(got: Array, want: Array, atol: float, rtol: float) -> tuple[Array, Arra
         # Unsigned arithmetic wraps round to the exact difference, even between 64-bit ids.
         gap = np.maximum(got, want).astype(np.uint64) - np.minimum(got, want).astype(np.uint64)
         error = gap.astype(float)
+    elif want.dtype.kind in "Mm":
+        # In seconds. A share of a date would be a share of the years since 1970.
+        fine, second = np.result_type(got, want, f"{want.dtype.kind}8[s]"), np.timedelta64(1, "s")
+        error = np.abs(got.astype(fine) - want.astype(fine)) / second
+        rtol *= want.dtype.kind == "m"
     else:
         kind = complex if "c" in (got.dtype.kind, want.dtype.kind) else float
         gap = np.subtract(got, want, dtype=kind)
         error = np.abs(gap, out=gap if kind is float else None)
     allowed = np.broadcast_to(float(atol), error.shape)
     if rtol:
-        allowed = atol + rtol * np.abs(want * np.float64(1))
+        size = want / second if want.dtype.kind == "m" else want * np.float64(1)
+        allowed = atol + rtol * np.abs(size)
     odd = np.flatnonzero(~np.isfinite(error))
     if len(odd):
         ours, theirs = got[odd], want[odd]
@@ -167,13 +224,15 @@ def _all(got: Array, want: Array, atol: float, rtol: float) -> tuple[Array, Arra
 
 def _each(got: Array, want: Array, atol: float, rtol: float) -> tuple[Array, Array, Array]:
     error, allowed, outside = np.zeros(len(got)), np.zeros(len(got)), np.zeros(len(got), bool)
-    for at, (ours, theirs) in enumerate(zip(got.tolist(), want.tolist(), strict=True)):
-        if type(theirs) is str and ours == theirs:
+    sides = (list(one) if one.dtype.kind in "Mm" else one.tolist() for one in (got, want))
+    for at, (ours, theirs) in enumerate(zip(*sides, strict=True)):
+        if type(theirs) is type(ours) is str and (ours == theirs or nfc(ours) == nfc(theirs)):
             continue
         outside[at] = wrong = not same(ours, theirs, atol, rtol)
-        if type(theirs) in (int, float):
-            error[at] = error_between(ours, theirs)
-            allowed[at] = atol + rtol * abs(finite_or_none(theirs) or 0.0)
+        if type(theirs) in (int, float, complex):
+            numbers = complex in (type(ours), type(theirs)) and type(ours) in (int, float, complex)
+            error[at] = (_complex_error if numbers else error_between)(ours, theirs)
+            allowed[at] = atol + rtol * (finite_or_none(abs(theirs)) or 0.0)
         elif wrong:
             error[at] = math.inf
     return error, allowed, outside
