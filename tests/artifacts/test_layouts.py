@@ -196,7 +196,7 @@ def test_one_column_of_text_is_not_split_at_its_spaces(table):
         (CLEAN.encode("utf-16")[:-1], "damaged UTF-16"),
         (gzip.compress(CLEAN.encode())[:-9], "gzip data is cut short"),
         ('[{"a": 1, "b": 2}]', "holds JSON"),
-        (b"PK\x03\x04rest", r"zip archive.*Save the table as CSV"),
+        (b"PK\x03\x04rest", "archive is damaged"),
     ],
 )
 def test_refusal_names_the_file_and_the_cause(table, content, cause):

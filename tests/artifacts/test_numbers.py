@@ -61,7 +61,7 @@ def test_spellings(table, cell, want):
         "1-100",
         "5%",
         "2 m",
-        "1+2j",
+        "1+2k",
         "Na",
         "-",
         ".",

@@ -145,7 +145,7 @@ def read_regular(data: bytes, start: int, lines: int, layout: TableLayout) -> Sh
         return None
     text = cache(lambda: _parse(body, layout, dict.fromkeys(range(len(names)), pa.string())))
     columns = [
-        Column(name, partial(_cells, text, i), numbers.columns.get(i))
+        Column(name, partial(_cells, text, i), partial(numbers.columns.get, i))
         for i, name in enumerate(fill_in_names(names))
     ]
     slow = cache(lambda: read_irregular(body, layout))

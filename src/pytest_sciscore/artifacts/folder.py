@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 from pytest_sciscore.artifacts import formats, limits, paths
 from pytest_sciscore.artifacts.errors import ArtifactError, Fault, Unreadable, blaming, quote
 from pytest_sciscore.artifacts.formats import Form, Format
+from pytest_sciscore.artifacts.hints import NO_HINTS, Hints
 from pytest_sciscore.artifacts.lazy import Array
 from pytest_sciscore.artifacts.source import Source, to_text
 from pytest_sciscore.artifacts.table import Table, read_only
@@ -27,7 +28,12 @@ class Folder:
     Errors of the machine, such as MemoryError, are never turned into one.
     """
 
-    def __init__(self, root: Path, *, fault: Fault = ArtifactError) -> None:
+    hints = NO_HINTS
+
+    def __init__(
+        self, root: Path, *, fault: Fault = ArtifactError, hints: Hints = NO_HINTS
+    ) -> None:
+        self.hints = hints
         self.root = Path(os.path.realpath(root))
         self._fault = fault
         self._parsed: dict[Hashable, object] = {}
@@ -62,12 +68,21 @@ class Folder:
         # marshal is only a fast deep copy of plain data: it never sees the file's bytes.
         return marshal.loads(self._once(name, "json", lambda: marshal.dumps(opened.data())))
 
-    def table(self, name: str) -> Table:
-        opened = self._open(name, "table")
-        return self._once(name, "table", lambda: Table(name, opened.sheet(), self._fault))
+    def form(self, name: str) -> Form:
+        """What the file holds, going by its contents, and for plain text by its name."""
+        return self._open(name, None).form
+
+    def table(self, name: str, path: str | None = None) -> Table:
+        """`path` picks a group, a tree or a sheet, where the file has several."""
+        opened, dates = self._open(name, "table"), self.hints.section(name).dates
+        return self._once(
+            name,
+            ("table", path or None),
+            lambda: Table(name, opened.sheet(path or None), self._fault, dates),
+        )
 
     def array(self, name: str, key: str | None = None) -> Array:
-        """A read-only array of numbers. `key` picks a member of a .npz or a column of a table."""
+        """A read-only array of numbers. `key` picks a member, or a column of a table."""
         opened = self._open(name, "array")
         return self._once(name, ("array", key), lambda: read_only(opened.array(key))).view()
 
@@ -85,7 +100,7 @@ class Folder:
             if kind in (delimited.Delimited, text.Text):
                 settings = name.lower().removesuffix(".gz").endswith(text.Settings.endings)
                 kind = text.Settings if settings else text.Cells
-            opened = kind(Source(self.root, name, in_place))
+            opened = kind(Source(self.root, name, in_place, self.hints))
         elif form == "text":
             opened = text.Text(opened.source)
         elif form == "array" and opened.form == "table":
@@ -93,7 +108,7 @@ class Folder:
         return Contents(opened, self._fault)
 
     def _open(self, name: str, form: Form | None) -> Format:
-        source = self._once(name, "source", lambda: Source(self.root, name))
+        source = self._once(name, "source", lambda: Source(self.root, name, hints=self.hints))
         kind = self._once(name, ("format", form), lambda: formats.detect(source, form))
         return self._once(name, kind.__name__, lambda: kind(source))
 
@@ -126,7 +141,15 @@ class Contents:
     """A file as its `Format` gives it, with each complaint laid to the file's owner."""
 
     def __init__(self, opened: Format, fault: Fault) -> None:
+        self._opened, self._fault = opened, fault
         blamed = blaming(opened.source.name, fault)
         self.form, self.keys = opened.form, opened.keys
         self.members, self.read = blamed(opened.members), blamed(opened.read)
         self.write, self.dump = blamed(opened.write), blamed(opened.dump)
+        self.shape, self.find = blamed(opened.shape), blamed(opened.find)
+        self.arrays = blamed(opened.arrays)
+
+    def pieces(self, member: str) -> Iterator[Array]:
+        """The member's values in flat runs, which line up with those of any array of its shape."""
+        with blaming(self._opened.source.name, self._fault):
+            yield from self._opened.pieces(member)

@@ -34,6 +34,7 @@ class ColumnsByName:
         if name.strip() in self._exact:  # so that t and T can be two columns
             return self._exact[name.strip()]
         matches = self._folded.get(fold_name(name), [])
+        matches = [one for one in matches if normal_name(one.name) == normal_name(name)] or matches
         if len(matches) > 1:
             names = listing([column.name for column in matches])
             raise Unreadable(f"column {quote(name)} is ambiguous: it could be any of {names}")
@@ -50,7 +51,12 @@ class ColumnsByName:
         return f"{message}. Its columns are {listing([column.name for column in self._columns])}"
 
 
+def normal_name(name: str) -> str:
+    """One spelling for names that look alike, such as those with a micro sign and with a mu."""
+    return unicodedata.normalize("NFKC", name)
+
+
 def fold_name(name: str) -> str:
     """What is left of a name once its case and padding are forgiven."""
     # A leading # may be part of a name or numpy's comment mark, so it never tells names apart.
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("# ") or name
+    return " ".join(normal_name(name).casefold().split()).lstrip("# ") or name

@@ -34,6 +34,27 @@ _FORTRAN = re.compile(
     r"|([+-]?[0-9]++)[dD]([+-][0-9]+)"
     r"|([+-]?[0-9]?\.[0-9]{3,}+)([+-][1-3][0-9]{2})"
 )
+_PART = rf"(?:{DECIMAL}|[+-]?(?i:nan|inf))"
+# As Python, NumPy, R, MATLAB and Julia write them, and as C++ and Fortran do: (1.5,-2).
+_COMPLEX = re.compile(rf"(?:({_PART}) ?(?=[+-])(?:\+(?=-))?)?([+-]?) ?({_PART})(?:[ij]|im)")
+_PAIR = re.compile(rf"\(({_PART}),({_PART})\)")
+
+
+def complex_value(cell: str) -> complex | None:
+    """The number in a cell such as (1+2j), 1+2i or (1,2). None for a real one, too."""
+    if cell[-1:] not in ("i", "j", "m", ")"):
+        return None
+    if pair := _PAIR.fullmatch(cell):
+        return complex(float(pair[1]), float(pair[2]))
+    inner = cell[1:-1].strip() if cell[0] + cell[-1] == "()" else cell
+    if not (match := _COMPLEX.fullmatch(inner)):
+        return None
+    return complex(float(match[1] or 0), float(match[3]) * (-1 if match[2] == "-" else 1))
+
+
+def is_complex(cell: str) -> bool:
+    """Whether it is plainly a complex number. Alone, 2i and (1,2) may as well be labels."""
+    return complex_value(cell) is not None and not re.fullmatch(r"\d+i|\(-?\d+,-?\d+\)", cell)
 
 
 def respell(cell: str, mark: Mark) -> str | None:

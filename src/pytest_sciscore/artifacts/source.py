@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from pytest_sciscore.artifacts import limits, paths
 from pytest_sciscore.artifacts.errors import Unreadable, blaming
+from pytest_sciscore.artifacts.hints import NO_HINTS, FileSection, Hints
 
 # Past this, gzip data is measured before it is kept, so that refusing a bomb costs little memory.
 _KEPT_ON_TRUST = 128 * limits.MIB
@@ -20,9 +21,10 @@ _GZIP = b"\x1f\x8b"
 _NOT_TEXT = {
     "gzip data": _GZIP,
     "a pickle, which is never loaded": rb"\x80[\x02-\x05]",
-    "an Excel .xls workbook": rb"\xd0\xcf\x11\xe0",
+    "an old Excel .xls workbook, which is read only if saved as .xlsx": rb"\xd0\xcf\x11\xe0",
     "an HDF5 file": rb"\x89HDF",
     "an Arrow or Feather file": rb"ARROW1\x00",
+    "a Feather file of the old version 1": rb"FEA1\x00",
     "a PNG image": rb"\x89PNG",
     "a PDF document": rb"%PDF-\d",
     "bzip2 data": rb"BZh\d1AY&SY",
@@ -40,6 +42,11 @@ class Source:
     name: str
     in_place: bool = False
     """A program will read what is written back, so the layout and the types must stay."""
+    hints: Hints = NO_HINTS
+
+    @cached_property
+    def section(self) -> FileSection:
+        return self.hints.section(self.name)
 
     @cached_property
     def is_zipped(self) -> bool:

@@ -6,11 +6,11 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import dropwhile
 from typing import Any
 
-from pytest_sciscore.artifacts import limits, numerals
+from pytest_sciscore.artifacts import limits, numerals, times
 from pytest_sciscore.artifacts.errors import Fault, Unreadable, blaming, listing, quote
 from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.artifacts.names import ColumnsByName
@@ -18,6 +18,7 @@ from pytest_sciscore.artifacts.numerals import Mark
 
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)*")
 _EXACT_IN_FLOAT = 2**53
+_WIDEST = {"i": "i8", "u": "i8", "f": "f8", "c": "c16"}
 
 
 class NotANumber(Unreadable):
@@ -29,8 +30,29 @@ class Column:
     name: str
     cells: Callable[[], list[str]]
     """Makes a new list of the stripped cells. Text costs ten times what numbers do."""
-    parsed: Array | None = None
-    """The cells as float64, int64 or uint64, if the reader already has them so."""
+    parse: Callable[[], Array | None] = lambda: None
+    """Gives the cells as float64, int64, uint64 or complex128, if the file holds them so."""
+
+    @classmethod
+    def of(cls, name: str, read: Callable[[], Array]) -> Column:
+        """A column that is stored as a vector, and is read when it is first needed."""
+        vector = cache(read)
+
+        def cells() -> list[str]:
+            return ["" if cell != cell else str(cell).strip() for cell in vector().tolist()]
+
+        def parse() -> Array | None:
+            values = vector()
+            wide = values.dtype.kind == "u" and values.max(initial=0).item() >= 2**63
+            kind = "u8" if wide else _WIDEST.get(values.dtype.kind)
+            with np.errstate(all="ignore"):  # a signalling NaN
+                return None if kind is None else values.astype(kind, copy=False)
+
+        return cls(name.strip(), cells, parse)
+
+    @cached_property
+    def parsed(self) -> Array | None:
+        return self.parse()
 
     @property
     def unnamed(self) -> bool:
@@ -53,6 +75,8 @@ class Sheet:
     """Semicolons part the cells, as they do where the comma is the decimal mark."""
     _numbers: dict[Column, Array] = field(default_factory=dict)
     _values: dict[Column, Array] = field(default_factory=dict)
+    _readings: dict[Column, times.Readings] = field(default_factory=dict)
+    _spelled: dict[Column, Array] = field(default_factory=dict)
 
     def without_row_numbers(self) -> list[Column]:
         """The columns after those that pandas or R put first to number the rows."""
@@ -60,7 +84,7 @@ class Sheet:
 
     def numbers(self, column: Column) -> Array:
         if column not in self._numbers:
-            if column.parsed is None:
+            if column.parsed is None or column.parsed.dtype.kind == "c":
                 floats = np.fromiter(map(float, self._respell(column)), np.float64, self.length)
             else:
                 floats = column.parsed.astype(np.float64, copy=False)
@@ -72,20 +96,49 @@ class Sheet:
             self._values[column] = read_only(self._lossless(column))
         return self._values[column]
 
+    def readings(self, column: Column, dates: str) -> times.Readings:
+        """The ways to read the column as dates or durations. `dates` is the task's format."""
+        if column not in self._readings:
+            textual = dates or self.values(column).dtype == object
+            self._readings[column] = times.read_times(column.cells(), dates) if textual else {}
+        return self._readings[column]
+
+    def comparable(self, column: Column, dates: str) -> Array:
+        if len(readings := self.readings(column, dates)) != 1:
+            return self.values(column)
+        if column not in self._spelled:
+            self._spelled[column] = read_only(times.spelled(*readings.values()))
+        return self._spelled[column]
+
+    def require_clear(self, column: Column, dates: str) -> None:
+        if len(readings := self.readings(column, dates)) > 1:
+            one, other = map(times.spelled, readings.values())
+            row = int((one != other).argmax())
+            raise Unreadable(
+                f"{self._at(column, row)}: {quote(column.cells()[row])} is ambiguous: it could be "
+                f"{one[row]} or {other[row]}. Write dates as year-month-day, or give the file its "
+                "dates under [files] in task.toml"
+            )
+
     def matrix(self, column: Column | None) -> Array:
         """One column, or all of them. As with numpy.loadtxt, one row or column is a vector."""
         columns = [column] if column else self.without_row_numbers()
         if not self.length:
             raise Unreadable("holds no numbers")
         vectors = list(map(self._vector, columns))
-        if len({vector.dtype for vector in vectors}) > 1:
+        if len(kinds := {vector.dtype.kind for vector in vectors}) > 1 and "c" not in kinds:
             vectors = list(map(self.numbers, columns))
         matrix = read_only(np.column_stack(vectors))
         return matrix.ravel() if 1 in matrix.shape else matrix
 
     def _vector(self, column: Column) -> Array:
-        """Floats, unless they would round the column's integers."""
-        floats = self.numbers(column)
+        """Floats, unless they would round the column's integers, or it is complex."""
+        try:
+            floats = self.numbers(column)
+        except NotANumber:
+            if self.values(column).dtype.kind != "c":
+                raise
+            return self.values(column)
         if not (np.abs(floats) >= _EXACT_IN_FLOAT).any():
             return floats
         values = self.values(column)
@@ -107,7 +160,7 @@ class Sheet:
         try:
             floats = self.numbers(column)
         except NotANumber:
-            return np.array(column.cells(), dtype=object)
+            return _complex_or_text(column.cells())
         if not (_whole_or_missing(floats[:64]) and _whole_or_missing(floats)):  # mostly ends early
             return floats
         if (np.abs(floats) >= _EXACT_IN_FLOAT).any():
@@ -167,6 +220,8 @@ class Sheet:
     def _hint(self, column: Column, row: int, cell: str) -> str:
         if cell == column.name:
             return ". Is the header repeated?"
+        if numerals.is_complex(cell):
+            return " of the real kind that is wanted here"
         if cell.startswith("np."):
             return ". Write float(x), not the repr of a NumPy number"
         if row == 0 and self.length > 1 and all(map(numerals.is_numeric, column.cells()[1:9])):
@@ -182,6 +237,18 @@ class Sheet:
 def read_only(array: Array) -> Array:
     array.flags.writeable = False
     return array
+
+
+def _complex_or_text(cells: list[str]) -> Array:
+    found = []
+    for cell in cells:
+        number = numerals.complex_value(cell)
+        if number is None and (real := numerals.respell(cell, ".")) and "," not in cell:
+            number = complex(float(real))
+        if number is None:
+            return np.array(cells, dtype=object)
+        found.append(number)
+    return np.array(found) if any(map(numerals.is_complex, cells)) else np.array(cells, object)
 
 
 def _whole_or_missing(floats: Array) -> bool:
@@ -213,8 +280,9 @@ class Table:
     Arrays are read-only, because every check of a candidate shares them.
     """
 
-    def __init__(self, name: str, sheet: Sheet, fault: Fault) -> None:
+    def __init__(self, name: str, sheet: Sheet, fault: Fault, dates: str = "") -> None:
         self.name = name
+        self._dates = dates
         self.columns = tuple(column.name for column in sheet.without_row_numbers())
         self._sheet = sheet
         self._fault = fault
@@ -237,12 +305,33 @@ class Table:
     def values(self, column: str) -> Array:
         """The column in the first form that loses nothing, for use as a key.
 
-        That is int64 or uint64 if every cell is a whole number, else float64, else objects.
-        The objects are str, unless the cells are whole numbers that float64 would round and
-        no integer type can hold, such as 64-bit ids beside an empty cell: then int, or NaN.
+        That is int64 or uint64 if every cell is a whole number, else float64, else complex128,
+        else objects. Those are str, unless the cells are whole numbers that float64 would round
+        and no integer type can hold, such as 64-bit ids beside an empty cell: then int, or NaN.
         """
         with blaming(self.name, self._fault):
             return self._sheet.values(self._by_name[column]).view()
+
+    def times(self, column: str) -> Array | None:
+        """Dates as datetime64 in UTC, durations and times of day as timedelta64, or else None."""
+        self.require_clear(column)
+        with blaming(self.name, self._fault):
+            readings = self._sheet.readings(self._by_name[column], self._dates)
+        return next((read_only(found).view() for found in readings.values()), None)
+
+    def comparable(self, column: str) -> Array:
+        """`values`, but with one spelling for each date or duration.
+
+        Dates that could be day first or month first stay as they are written, so that the same
+        text still matches. If it does not, `require_clear` says why.
+        """
+        with blaming(self.name, self._fault):
+            return self._sheet.comparable(self._by_name[column], self._dates).view()
+
+    def require_clear(self, column: str) -> None:
+        """It is a fault if the column's dates could be day first or month first."""
+        with blaming(self.name, self._fault):
+            self._sheet.require_clear(self._by_name[column], self._dates)
 
     def strings(self, column: str) -> list[str]:
         """The column's cells as written, without quotes or padding."""
@@ -250,7 +339,7 @@ class Table:
             return self._by_name[column].cells()
 
     def line(self, row: int) -> int | None:
-        """The line of the file, from 1, on which row `row`, from 0, begins. None for Parquet."""
+        """The line of the file, from 1, on which row `row`, from 0, begins. None if binary."""
         return self._sheet.line(range(len(self))[row])
 
     def to_pandas(self) -> Any:

@@ -8,7 +8,8 @@ from typing import Any
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, blaming, quote
-from pytest_sciscore.artifacts.formats.json import TOO_DEEP, TOO_LONG, check_nesting, children
+from pytest_sciscore.artifacts.formats.json import check_nesting, children
+from pytest_sciscore.artifacts.limits import TOO_DEEP, TOO_LONG
 from pytest_sciscore.artifacts.source import to_text
 
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
@@ -19,8 +20,9 @@ _MANGLED_PATH = re.compile(r"[\w:/-]++(?:[\t\n\r\f\b][\w-]++)+\.[A-Za-z]\w{1,7}"
 _BACKSLASH_HINT = 'in double quotes a backslash starts an escape. Write paths as "out/table.csv"'
 
 
-def parse_toml(data: bytes, name: str) -> dict[str, Any]:
+def parse_toml(data: bytes, name: str, limit: int = limits.TOML_BYTES) -> dict[str, Any]:
     with blaming(name):
+        limits.check_size(len(data), limit)
         return _load_toml(data)
 
 
@@ -33,7 +35,6 @@ def _scalars(value: Any) -> Iterator[Any]:
 
 
 def _load_toml(data: bytes) -> dict[str, Any]:
-    limits.check_size(len(data), limits.TOML_BYTES)
     text = to_text(data)
     if re.search(_DEEP_KEY, text):
         raise Unreadable(TOO_DEEP)

@@ -49,7 +49,11 @@ def decode_section(data: Any, kind: type[T], key: str = "") -> T:
     for name, field in fields.items():
         if field.required and name not in data:
             raise Invalid(key, f'the key "{name}" is missing. Add it.')
-    return kind(**{n: _decode(value, fields[n].type, join(key, n)) for n, value in data.items()})
+    values = {n: _decode(value, fields[n].type, join(key, n)) for n, value in data.items()}
+    try:
+        return kind(**values)
+    except ValueError as error:  # from a section that checks its keys against each other
+        raise Invalid(key, str(error)) from None
 
 
 def convert(value: Any, hint: Any, key: str) -> Any:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from pytest_sciscore.artifacts.hints import FileSection
 from pytest_sciscore.running.job import Limits
 
 SCHEMA = 1
@@ -162,6 +163,7 @@ class TaskFile(Section, frozen=True, kw_only=True):
     rank: RankSection | None = None
     inputs: InputsSection = InputsSection()
     isolation: IsolationSection = IsolationSection()
+    files: dict[str, FileSection] = {}
     runs: dict[str, RunSection] = {}
     groups: dict[str, GroupSection] = {}
     leaves: dict[str, LeafSection] = {}

@@ -14,12 +14,11 @@ from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, blaming, quote
 from pytest_sciscore.artifacts.formats import Changes, Format, Picker
 from pytest_sciscore.artifacts.lazy import Array, np
+from pytest_sciscore.artifacts.limits import TOO_DEEP, TOO_LONG
 from pytest_sciscore.artifacts.source import to_text
 
 # An object with more keys than this holds data, like a list.
 MAX_KEYS = 64
-TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
-TOO_LONG = f"holds an integer longer than the limit of {limits.INTEGER_DIGITS} digits"
 
 # Escaped backslashes and whole pairs are matched only to step over them.
 _SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.I)

@@ -60,7 +60,7 @@ class Matrix(Npy):
 
 
 class Npz(Format):
-    what = "a zip archive (such as .npz or .xlsx)"
+    what = "a zip archive"
     signature = rb"PK\x03\x04|PK\x05\x06"
     suffixes = (".npz",)
 

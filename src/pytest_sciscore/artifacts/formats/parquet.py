@@ -130,10 +130,10 @@ def _range_column(level: dict[str, Any], length: int) -> tuple[str, Any] | None:
 def _column(name: str, cells: Any) -> Column:
     kind = cells.type
     if pa.types.is_integer(kind):
-        return Column(name, partial(_strings, cells), to_numpy(cells))
+        return Column(name, partial(_strings, cells), partial(to_numpy, cells))
     if pa.types.is_floating(kind):
         floats = to_numpy(cells)
-        return Column(name, partial(_float_strings, floats), floats)
+        return Column(name, partial(_float_strings, floats), lambda: floats)
     if pa.types.is_dictionary(kind):
         words = [_words(chunk.dictionary) for chunk in cells.chunks]
         return Column(name, partial(_look_up, cells, words))
