@@ -41,8 +41,11 @@ class Files(ABC):
     def json(self, name: str) -> Any:
         return self._folder(name).json(name)
 
-    def table(self, name: str) -> Table:
-        return self._folder(name).table(name)
+    def form(self, name: str) -> Form:
+        return self._folder(name).form(name)
+
+    def table(self, name: str, path: str | None = None) -> Table:
+        return self._folder(name).table(name, *filter(None, [path]))
 
     def array(self, name: str, key: str | None = None) -> NDArray[Any]:
         return self._folder(name).array(name, key)

@@ -66,7 +66,7 @@ class Program:
 
     def files(self, folders: Sequence[Path], fault: Fault) -> Layers:
         """What was handed in, or what a run wrote."""
-        return Layers([Folder(folder, fault=fault) for folder in folders])
+        return Layers([Folder(one, fault=fault, hints=self.task_runner.hints) for one in folders])
 
     def printed(self, outcome: Outcome) -> str:
         return outcome.stdout

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
-from pytest_sciscore.artifacts import Folder
+from pytest_sciscore.artifacts import Folder, Hints
 from pytest_sciscore.errors import TaskFault, missing_dependency
 from pytest_sciscore.programs.files import Layers, missing_outputs
 from pytest_sciscore.programs.kinds import RunKind
@@ -47,7 +47,8 @@ class TaskRunner:
 
     def __init__(self, task: Task, runner: Runner, scratch: Scratch) -> None:
         self.task = task
-        self.files = Layers([Folder(task.folder, fault=_fault_in("the task's"))])
+        self.hints = Hints(task.spec.files, [leaf.args for leaf in task.leaves.values()])
+        self.files = Layers([Folder(task.folder, fault=_fault_in("the task's"), hints=self.hints)])
         self.shared: dict[Any, Any] = {}
         """Programs that every candidate is compared with, by name and conditions."""
         self._runner = runner
@@ -105,7 +106,9 @@ class TaskRunner:
         folders = tuple(self._input_folders(conditions)) or (self.scratch.stage({}),)
         if folders not in self._inputs:
             fault = _fault_in("the task's input")
-            self._inputs[folders] = Layers([Folder(folder, fault=fault) for folder in folders])
+            self._inputs[folders] = Layers(
+                [Folder(folder, fault=fault, hints=self.hints) for folder in folders]
+            )
         return self._inputs[folders]
 
     def _input_folders(self, conditions: Conditions) -> list[Path]:
