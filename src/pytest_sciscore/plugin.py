@@ -14,6 +14,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("sciscore", "grading of computational science").addoption
     add("--sciscore", action="store_true", help="grade the tasks under the paths (default: tasks)")
     add("--sciscore-solutions", metavar="DIR", help="grade the subfolders and archives of DIR")
+    add("--sciscore-answers", metavar="FILE", action="append", help="grade JSON Lines of answers")
     add("--sciscore-candidate", metavar="GLOB", action="append", help="select candidates")
     add("--sciscore-fail-under", metavar="X", type=float, help="gate: each score is at least X")
     add(
@@ -23,6 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="gate: these leaves or groups, or 'critical', have full marks",
     )
     add("--sciscore-baseline", metavar="FILE", help="gate: no leaf scores lower than in FILE")
+    add("--sciscore-model-marks", action="store_true", help="let gates count a model's marks")
     add("--sciscore-json", metavar="FILE", help="write the results to FILE")
     add("--sciscore-html", metavar="FILE", help="write a page of the results to FILE")
     add("--sciscore-as-published", action="store_true", help="ignore errata")
@@ -53,6 +55,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
             "pytest --sciscore tasks/<task> --sciscore-candidate=<name>. To run your own tests "
             "there, add -p no:sciscore."
         )
+    # pytest would import the conftest.py of a task's tests/, which is for the candidates' runs.
+    options.file_or_dir = [
+        os.path.join(arg, "task.toml") if os.path.isfile(here / arg / "task.toml") else arg
+        for arg in options.file_or_dir
+    ]
 
 
 def pytest_ignore_collect(collection_path: Path) -> bool | None:
@@ -68,7 +75,11 @@ def pytest_configure(config: pytest.Config) -> None:
         start_grading(config)
         return
     # A gate that is typed and silently does nothing would pass everything.
-    for arg in map(str, config.invocation_params.args):
+    # Only the project's own addopts may hold one, for the times when it grades.
+    own = " ".join(config.getini("addopts"))
+    gates = [f"--sciscore-{name}" for name in ("fail-under", "require", "baseline")]
+    given = [name for name in gates if config.getoption(name) is not None and name not in own]
+    for arg in (*map(str, config.invocation_params.args), *given):
         if arg.startswith("--sciscore-"):
             raise pytest.UsageError(f"{arg.partition('=')[0]} needs --sciscore. Add that flag.")
 

@@ -72,7 +72,7 @@ def load_checks(task: str | Path) -> ModuleType:
 
 def _find(check: str | Callable[..., Any], task: Task) -> Check:
     if isinstance(check, str):
-        return Registry(task.folder, task.spec.checks).find(check, "check")
+        return Registry(task.home, task.spec.checks).find(check, "check")
     found = as_check(check)
     if found is None:
         raise Invalid("check", f"{check!r} is not marked as a check. Put @check above it.")
@@ -93,4 +93,4 @@ def _bare_task(scratch: Path, reference: str | Path | None) -> Task:
     folder.mkdir()
     if reference is not None:
         (folder / "reference").symlink_to(Path(reference).resolve())
-    return Task(TaskSource(folder), TaskFile(), Node("task", 1.0, children=()), {}, {}, [])
+    return Task(TaskSource(folder), TaskFile(), Node("task", 1.0, children=()), {})

@@ -34,7 +34,8 @@ class Auditor:
         progress: Callable[[str], None],
     ) -> None:
         """`seconds` is the CPU time that each leaf may spend on wrong mutants."""
-        self._session, self._task, self._task_runner = session, task, session.task_runner(task)
+        self._session, self._task_runner = session, session.task_runner(task)
+        self._task = task = self._task_runner.task
         self._seconds, self._progress = seconds, progress
         self._notes = list(task.warnings)
         self._subjects: list[Subject] = []

@@ -14,7 +14,7 @@ import msgspec
 
 from pytest_sciscore.commands.common import say
 from pytest_sciscore.errors import UserError, suggest
-from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.loading.load import load_folder, locate
 from pytest_sciscore.loading.registry import Registry
 from pytest_sciscore.task.check import Check
 from pytest_sciscore.wording import wrap
@@ -76,7 +76,7 @@ def find_checks(task: Path | None) -> dict[str, Check]:
     """The built-in and installed checks, and those of a task, in order of name."""
     if task is None:
         return dict(sorted(Registry().all().items()))
-    loaded = load_task(task)
+    loaded = load_folder(locate(task)[0])
     return dict(sorted(Registry(loaded.folder, loaded.spec.checks).all().items()))
 
 

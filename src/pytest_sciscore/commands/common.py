@@ -67,7 +67,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def open_session(task: Task, args: argparse.Namespace, *secrets: Path | None) -> Iterator[Session]:
     """No run can read `secrets`."""
-    cache_dir = args.cache_dir or default_cache(task.folder)
+    cache_dir = args.cache_dir or default_cache(task.home)
     protected = tuple(path.absolute() for path in secrets if path)
     options = RunOptions(args.isolation, cache_dir, args.fresh, protected=protected)
     options.validate("--isolation=")

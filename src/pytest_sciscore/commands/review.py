@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="sciscore-") as scratch:
         content_hash = candidates[args.candidate].content_hash(Scratch(Path(scratch)))
     entry = reviews.ReviewEntry(
-        candidate=args.candidate,
+        candidate=task.review_name(args.candidate),
         leaf=args.leaf,
         score=args.score,
         reason=args.reason,
@@ -51,6 +51,6 @@ def run(args: argparse.Namespace) -> int:
         content_hash=content_hash,
     )
     add_reviews(task, [entry])
-    path = task.folder / reviews.FILE
+    path = task.home / reviews.FILE
     print(printable(f"{shown(path)}: {args.candidate} scores {args.score:g} on {args.leaf}"))
     return 0

@@ -1,4 +1,4 @@
-"""Make a candidate's folder with what a candidate may see: the README and the inputs."""
+"""Make a candidate's folder with what a candidate may see: the README, starter and inputs."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ from pytest_sciscore.commands.common import add_run_options, create, open_sessio
 from pytest_sciscore.errors import TaskFault, UserError, in_file, shown
 from pytest_sciscore.loading.candidates import find_candidates
 from pytest_sciscore.loading.load import load_task
-from pytest_sciscore.programs.task_runner import USUAL
+from pytest_sciscore.programs.task_runner import USUAL, TaskRunner
 from pytest_sciscore.running import RunnerError, is_output
 from pytest_sciscore.running.files import TooLarge, walk
 from pytest_sciscore.task.model import Task
@@ -41,30 +41,40 @@ def run(args: argparse.Namespace) -> int:
     say(
         f"wrote {shown(folder)}. Its NOTES.md is for findings, which reports show.",
         "",
-        f"grade it: pytest --sciscore {word(task.folder)}{where} "
+        f"grade it: pytest --sciscore {word(args.task)}{where} "
         f"--sciscore-candidate={shlex.quote(name)}",
     )
     return 0
 
 
 def _visible(task: Task, args: argparse.Namespace) -> dict[str, bytes | Path]:
-    readme, given = task.folder / "README.md", task.folder / "inputs"
-    files: dict[str, bytes | Path] = {readme.name: readme} if readme.is_file() else {}
     try:
-        # As in a run's working directory, links among the task's own inputs are followed.
-        for name, status in walk(given, most=_MOST_FILES, follow=True) if given.is_dir() else ():
+        with open_session(task, args, args.solutions) as session:
+            runner = session.task_runner(task)
+            files = handed_out(runner)
+            # A record's folder goes with the session.
+            return {
+                name: data.read_bytes() if isinstance(data, Path) and task.suite else data
+                for name, data in files.items()
+            }
+    except TooLarge as excess:
+        raise in_file(task.home, f"it holds {excess}. Nothing was written.") from None
+    except (TaskFault, RunnerError, OSError) as error:
+        raise in_file(task.home, f"{error}. Nothing was written.") from None
+
+
+def handed_out(runner: TaskRunner) -> dict[str, bytes | Path]:
+    task, readme = runner.task, runner.task.folder / "README.md"
+    files: dict[str, bytes | Path] = {readme.name: readme} if readme.is_file() else {}
+    for folder in filter(Path.is_dir, (task.folder / "starter", task.folder / "inputs")):
+        # As in a run's working directory, links among the task's own files are followed.
+        for name, status in walk(folder, most=_MOST_FILES, follow=True):
             if isinstance(status, OSError):
                 raise status
             if stat.S_ISREG(status.st_mode):
-                files[name] = given / name
-        if task.seeds:
-            with open_session(task, args, args.solutions) as session:
-                runner = session.task_runner(task)
-                inputs = runner.inputs(USUAL)
-                made = [n for n in inputs.names() if is_output(n, task.spec.inputs.outputs)]
-                files |= {name: inputs.bytes(name) for name in made}
-    except TooLarge as excess:
-        raise in_file(given, f"it holds {excess}. Nothing was written.") from None
-    except (TaskFault, RunnerError, OSError) as error:
-        raise in_file(task.folder, f"{error}. Nothing was written.") from None
+                files[name] = folder / name
+    if task.seeds:
+        inputs = runner.inputs(USUAL)
+        made = [name for name in inputs.names() if is_output(name, task.spec.inputs.outputs)]
+        files |= {name: inputs.bytes(name) for name in made}
     return files

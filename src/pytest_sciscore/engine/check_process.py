@@ -13,13 +13,15 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from pytest_sciscore.engine.leaves import (
     CandidateGrader,
@@ -27,11 +29,12 @@ from pytest_sciscore.engine.leaves import (
     check_seconds,
     describe_fault,
     describe_overtime,
+    with_review,
 )
 from pytest_sciscore.engine.session import RunOptions, Session
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.loading.candidates import Candidate
-from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.loading.load import CHANGED, load_again
 from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.results.build import ungraded
 from pytest_sciscore.results.model import LeafResult
@@ -94,7 +97,14 @@ class CheckProcess:
             if not child.awaited:
                 child.ask(_Request(options, task.source, [leaf, *then], seconds, last))
             if not self.cancelled and (reply := child.read()):
-                return _DECODER.decode(reply), reply
+                graded = _DECODER.decode(reply)
+                if graded.leaf.status == "error":  # The child may not have been able to load it.
+                    graded = replace(
+                        graded, leaf=replace(graded.leaf, share=task.scorer.shares[leaf[1]])
+                    )
+                    return graded, encode(graded)
+                reviewed = with_review(task, leaf[0].name, graded)
+                return reviewed, reply if reviewed is graded else encode(reviewed)
             self._child = None
             self.deaths += 1
             status, trace = child.stop()
@@ -138,6 +148,7 @@ class _Child:
             stderr=self._output,
             pass_fds=passed,
             start_new_session=True,
+            env=os.environ | _coverage_variables(),
         )
         for descriptor in theirs:
             os.close(descriptor)
@@ -228,8 +239,22 @@ def serve(scratch: str, requests: int, replies: int, lifeline: int, trace: int) 
                     sys.stderr.flush()
                 out.write(b"%d %b\n" % (os.fstat(output).st_size, reply))
                 out.flush()
+    if measured := _coverage():
+        measured.stop()
+        measured.save()
     # Nothing is left to save, and unloading the scientific libraries is slow.
     os._exit(0)
+
+
+def _coverage() -> Any:
+    return sys.modules["coverage"].Coverage.current() if "coverage" in sys.modules else None
+
+
+def _coverage_variables() -> dict[str, str]:
+    """Where the parent is measured, as by pytest-cov, so are the checks. Needs coverage 7.10."""
+    config = getattr(_coverage(), "config", None)
+    can_follow = hasattr(config, "serialize") and config and config.parallel
+    return {"COVERAGE_PROCESS_CONFIG": config.serialize()} if config and can_follow else {}
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -246,16 +271,19 @@ class _Server:
         self._session: Session | None = None
         self._tasks: dict[TaskSource, TaskRunner] = {}
         self._grader: CandidateGrader | None = None
+        self._next_look = 0.0
+        self._spoiled: TaskSource | None = None
 
     def replies(self, request: _Request) -> Iterator[bytes]:
         for done, (candidate, leaf) in enumerate(request.leaves, 1):
             try:
-                reply = encode(self._open(request, candidate).grade(leaf, request.seconds))
+                graded = self._open(request, candidate).grade(leaf, request.seconds)
+                candidate.require_in_place()
+                self._require_unchanged(self._tasks[request.task].task)
+                reply = encode(graded)
             except Exception as error:
-                held = self._tasks.get(request.task)
-                share = held.task.scorer.shares[leaf] if held else 0.0
                 message = describe_fault(error, "the grader")
-                lost = LeafResult(id=leaf, status="error", score=None, share=share, message=message)
+                lost = LeafResult(id=leaf, status="error", score=None, share=0, message=message)
                 reply = encode(Graded(lost))
             if request.last and done == len(request.leaves):
                 self._let_go()
@@ -265,6 +293,17 @@ class _Server:
         if self._session:
             self._session.close()
 
+    def _require_unchanged(self, task: Task) -> None:
+        """Looking takes a twentieth of the time at most, so only quick leaves go by unseen."""
+        source, started = task.source._replace(record=None), time.monotonic()
+        if started >= self._next_look or source == self._spoiled:
+            self._spoiled = source if task.is_spoiled() else None
+            self._next_look = started + 20 * (time.monotonic() - started)
+        if source == self._spoiled:
+            # What was made of it meanwhile must not outlive a change that is undone.
+            self._let_go(keep_tasks=0)
+            raise TaskFault(CHANGED)
+
     def _open(self, request: _Request, candidate: Candidate) -> CandidateGrader:
         if self._session is None or self._session.options != request.options:
             self._let_go(keep_tasks=0)
@@ -273,10 +312,7 @@ class _Server:
         runner = self._tasks.pop(request.task, None)
         if runner is None:
             self._let_go(keep_tasks=_MOST_TASKS - 1)
-            task = load_task(request.task.folder, as_published=request.task.as_published)
-            if task.source != request.task:
-                raise TaskFault("the task changed while it was being graded. Grade again.")
-            runner = self._session.task_runner(task)
+            runner = self._session.task_runner(load_again(request.task))
         self._tasks[request.task] = runner
         held = self._grader
         if held is None or (held.candidate, held.program.task_runner) != (candidate, runner):
@@ -289,4 +325,4 @@ class _Server:
             self._grader.close()
             self._grader = None
         while len(self._tasks) > keep_tasks:
-            self._tasks.pop(next(iter(self._tasks))).release()
+            self._tasks.pop(next(iter(self._tasks))).close()

@@ -6,10 +6,9 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
-from pathlib import Path, PurePosixPath
-from typing import Self, get_args
+from pathlib import Path
+from typing import NamedTuple, Self, get_args
 
 from msgspec.structs import replace
 
@@ -18,22 +17,25 @@ from pytest_sciscore.engine.ledger import Account
 from pytest_sciscore.engine.session import RunOptions, default_cache, make_scratch
 from pytest_sciscore.errors import NotFinalError
 from pytest_sciscore.loading.candidates import Candidate, candidate_at
-from pytest_sciscore.loading.load import load_task
+from pytest_sciscore.loading.load import load_folder, locate, pick
+from pytest_sciscore.loading.suites import Completion, checked_files
 from pytest_sciscore.results import build
 from pytest_sciscore.results.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.results.store import save_results
-from pytest_sciscore.running import IsolationMode, Scratch, remove_tree
+from pytest_sciscore.running import IsolationMode, remove_tree
+from pytest_sciscore.running.files import digest
 from pytest_sciscore.task.model import Task
 
 Place = str | os.PathLike[str]
 Work = Place | Mapping[str, str | bytes]
+_HandedIn = Path | str | dict[str, bytes]
 _MOST_TASKS = 256
 
 
 class Grade:
     """One candidate's result on one task."""
 
-    def __init__(self, task: TaskResult, candidate: CandidateResult) -> None:
+    def __init__(self, task: TaskResult, candidate: CandidateResult, notices: list[str]) -> None:
         self._task, self._candidate = task, candidate
         self.task: str = task.id
         self.name: str = candidate.name
@@ -43,6 +45,7 @@ class Grade:
         self.strict_success: bool = candidate.strict_success
         self.metrics: dict[str, float] = candidate.metrics
         self.leaves: dict[str, LeafResult] = {leaf.id: leaf for leaf in candidate.leaves}
+        self.notices: list[str] = notices
 
     def __repr__(self) -> str:
         score = f"{self.score:g}" if self.final else f"{self.score:g} to {self.score_max:g}"
@@ -60,11 +63,13 @@ class Grade:
         short = [self.leaves[node.id] for node in shown if not node.hidden]
         return "\n".join(_feedback(leaf) for leaf in short if leaf.fell_short)
 
-    def reward(self, strict: bool = False) -> float:
+    def reward(self, strict: bool = False, *, model_marks: bool = False) -> float:
         """The score, or with `strict` 0 or 1. It raises, so that our fault never trains a model."""
         for leaf in self.leaves.values():
-            if leaf.status != "graded":
+            if leaf.status != "graded" or (leaf.by_model and not model_marks):
                 why = f"{leaf.id} is not graded ({leaf.status}): {leaf.message}"
+                if leaf.by_model:
+                    why = f"a model marked {leaf.id}. Pass model_marks=True to count that."
                 raise NotFinalError(f"{self.name} has no reward on {self.task}, since {why}")
         return float(self.strict_success) if strict else self.score
 
@@ -91,7 +96,7 @@ class Grader:
         self._options.validate("isolation=")
         self._as_published = as_published
         self._workers = workers
-        self._tasks: dict[Path, tuple[Task, TaskResult, RunOptions]] = {}
+        self._tasks: dict[Path, _Loaded] = {}
         self._loading = threading.Lock()
         self._pool = _Pool(workers)
         self._close = weakref.finalize(self, self._pool.close)
@@ -106,26 +111,49 @@ class Grader:
         """End its processes, with any grades that are under way, and remove its scratch files."""
         self._close()
 
-    def grade(self, task: Place, candidate: Work, *, name: str | None = None) -> Grade:
-        """Grade a folder, an archive, or a mapping of file names to text or bytes."""
-        return self._pool.wait(self._submit(task, candidate, name))
+    def grade(
+        self,
+        task: Place,
+        candidate: Work | None = None,
+        *,
+        completion: str | None = None,
+        name: str | None = None,
+    ) -> Grade:
+        """Grade a folder, an archive, a file, or a mapping of file names to text or bytes.
 
-    async def grade_async(self, task: Place, candidate: Work, *, name: str | None = None) -> Grade:
+        For a record of a suite, `completion` may stand in their place.
+        """
+        return self._pool.wait(self._submit(task, candidate, completion, name))
+
+    async def grade_async(
+        self,
+        task: Place,
+        candidate: Work | None = None,
+        *,
+        completion: str | None = None,
+        name: str | None = None,
+    ) -> Grade:
         """As `grade`. Cancelling it ends the candidate's run."""
         import asyncio
 
-        future = self._submit(task, candidate, name)
+        future = self._submit(task, candidate, completion, name)
         try:
             return await asyncio.wrap_future(future)
         finally:
             self._pool.cancel(future)
 
-    def grade_many(self, pairs: Iterable[tuple[Place, Work]]) -> Iterator[Grade]:
-        """Grade (task, candidate) pairs side by side, and give their grades in order."""
+    def grade_many(
+        self, pairs: Iterable[tuple[Place, Work]], *, completions: bool = False
+    ) -> Iterator[Grade]:
+        """Grade (task, candidate) pairs side by side, and give their grades in order.
+
+        With `completions`, the second of each pair is a model's text.
+        """
         ahead: deque[Future[Grade]] = deque()
         try:
             for task, candidate in pairs:
-                ahead.append(self._submit(task, candidate, None))
+                work = (None, candidate) if completions else (candidate, None)
+                ahead.append(self._submit(task, *work, None))
                 if len(ahead) > 16 * self._workers:
                     yield self._pool.wait(ahead.popleft())
             while ahead:
@@ -138,7 +166,9 @@ class Grader:
         """Write grades as the document that --sciscore-json writes. A repeated name is numbered."""
         tasks: dict[str, tuple[TaskResult, dict[str, CandidateResult]]] = {}
         repeats: dict[tuple[str, str], int] = {}
+        notices: set[str] = set()
         for grade in grades:
+            notices.update(grade.notices)
             task, candidates = tasks.setdefault(grade.task, (grade._task, {}))
             if task.content_hash != grade._task.content_hash:
                 raise ValueError(f"the grades are of two versions of {task.id}. Save them apart.")
@@ -148,49 +178,56 @@ class Grader:
                 name = f"{grade.name}~{count}"
             candidates[name] = replace(grade._candidate, name=name)
         filled = [build.with_candidates(task, found.values()) for task, found in tasks.values()]
-        save_results(build.results(filled, as_published=self._as_published), Path(path))
+        results = build.results(filled, as_published=self._as_published)
+        results.notices = sorted(notices)
+        save_results(results, Path(path))
 
-    def _submit(self, task: Place, work: Work, name: str | None) -> Future[Grade]:
+    def _submit(self, task: Place, work: object, text: object, name: str | None) -> Future[Grade]:
         if not self._close.alive:
             raise RuntimeError("this Grader is closed")
         if not isinstance(task, str | os.PathLike):
             raise TypeError(f"a task is the path of its folder, not {type(task).__name__}")
-        place = Path(os.path.abspath(task))
-        handed_in = (
-            Path(os.path.abspath(work)) if isinstance(work, str | os.PathLike) else _files(work)
-        )
+        place, handed_in = Path(os.path.abspath(task)), _handed_in(work, text)
         return self._pool.submit(lambda process: self._grade(process, place, handed_in, name))
 
     def _grade(
-        self, process: CheckProcess, place: Path, work: Path | dict[str, bytes], name: str | None
+        self, process: CheckProcess, place: Path, work: _HandedIn, name: str | None
     ) -> Grade:
-        task, summary, options = self._load(place)
-        with closing(Scratch(self._pool.scratch)) as scratch:
-            if isinstance(work, Path):
-                candidate = candidate_at(task, work)
-            else:
-                folder = scratch.stage(work)
-                candidate = Candidate(f"candidate-{folder.name[-8:]}", (folder,))
-            candidate = candidate._replace(name=name or candidate.name)
-            account, left = (
-                Account(task, candidate.name),
-                deque((candidate, x) for x in task.leaves),
-            )
-            while left:
-                account.record(process.grade(options, task, left.popleft(), left, last=True)[0])
-        return Grade(summary, account.result())
+        folder, record = locate(place)
+        loaded = self._load(folder)
+        task = pick(loaded.task, record)
+        if isinstance(work, Path):
+            candidate = candidate_at(task, work)
+        else:
+            files = Completion.of(task, work) if isinstance(work, str) else work
+            key = digest(work if isinstance(work, str) else sorted(work.items()))
+            candidate = Candidate(f"candidate-{key[:8]}", files=files)
+        candidate = candidate._replace(name=name or candidate.name)
+        account = Account(task, candidate.name)
+        left = deque((candidate, leaf) for leaf in task.leaves)
+        while left:
+            account.record(process.grade(loaded.options, task, left.popleft(), left, last=True)[0])
+        summary = build.task_result(task) if record else loaded.summary
+        return Grade(summary, account.result(), account.notices)
 
-    def _load(self, place: Path) -> tuple[Task, TaskResult, RunOptions]:
+    def _load(self, folder: Path) -> "_Loaded":
         with self._loading:
-            known = self._tasks.pop(place, None)
-            if known is None or known[0].has_changed():
-                task = load_task(place, as_published=self._as_published)
-                cache_dir = self._options.cache_dir or default_cache(task.folder)
-                known = task, build.task_result(task), self._options._replace(cache_dir=cache_dir)
-            self._tasks[place] = known
+            known = self._tasks.pop(folder, None)
+            if known is None or known.task.changes():
+                task = load_folder(folder, as_published=self._as_published)
+                cache_dir = self._options.cache_dir or default_cache(folder)
+                options = self._options._replace(cache_dir=cache_dir)
+                known = _Loaded(task, build.task_result(task), options)
+            self._tasks[folder] = known
             if len(self._tasks) > _MOST_TASKS:
                 del self._tasks[next(iter(self._tasks))]
             return known
+
+
+class _Loaded(NamedTuple):
+    task: Task
+    summary: TaskResult
+    options: RunOptions
 
 
 class _Pool:
@@ -260,26 +297,17 @@ class _Pool:
         settle()
 
 
-def _files(work: object) -> dict[str, bytes]:
+def _handed_in(work: object, completion: object) -> _HandedIn:
+    if completion is not None:
+        if work is not None or not isinstance(completion, str):
+            raise TypeError("a completion is text, and stands in place of a candidate")
+        return completion
+    if isinstance(work, str | os.PathLike):
+        return Path(os.path.abspath(work))
     if not isinstance(work, Mapping):
         kind = type(work).__name__
         raise TypeError(f"a candidate is a path, or a mapping of names to contents, not {kind}")
-    files: dict[str, bytes] = {}
-    for name, content in work.items():
-        if not isinstance(name, str) or not isinstance(content, str | bytes):
-            kinds = f"{type(name).__name__} and {type(content).__name__}"
-            raise TypeError(f"the file {name!r}: expected a name and text or bytes, not {kinds}")
-        path = PurePosixPath(name)
-        if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
-            raise ValueError(f"{name!r} is not a path inside the candidate's folder")
-        if str(path) in files or max(len(os.fsencode(part)) for part in path.parts) > 255:
-            raise ValueError(f"{name!r} is given twice, or is too long for a file's name")
-        # A model can write half a surrogate pair, which must cost a syntax error at most.
-        files[str(path)] = content.encode(errors="replace") if isinstance(content, str) else content
-    folders = {str(up) for name in files for up in PurePosixPath(name).parents}
-    if both := folders & files.keys():
-        raise ValueError(f"{min(both)!r} is given as a file and as a folder")
-    return files
+    return checked_files(work.items())
 
 
 def _feedback(leaf: LeafResult) -> str:

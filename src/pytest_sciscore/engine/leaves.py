@@ -1,5 +1,6 @@
 """Grade one leaf of one candidate, in this process. It knows nothing of pytest."""
 
+import filecmp
 import os
 import signal
 import threading
@@ -17,6 +18,7 @@ from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.engine.session import Session, alarm_in
 from pytest_sciscore.errors import TaskFault, UserError, missing_dependency
 from pytest_sciscore.loading.candidates import Candidate
+from pytest_sciscore.loading.validate import replaced_files
 from pytest_sciscore.programs.program import NoEvidence, Program, Run, SecretError
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.programs.task_runner import TaskRunner
@@ -43,6 +45,7 @@ class Graded(Struct, omit_defaults=True):
     runs: dict[str, RunResult] = {}
     content_hash: str = ""
     notes: str = ""
+    notices: list[str] = []
 
 
 class CandidateGrader:
@@ -67,33 +70,26 @@ class CandidateGrader:
         leaf = self._task.leaves[leaf_id]
         with alarm_in(seconds):
             result = grade_leaf(leaf, self.program)
-        result = self._reviewed(result)
-        result.labels = (
-            list(leaf.section.implies) if result.fell_short and not result.no_evidence else []
-        )
+        result.labels = _labels(leaf, result)
         if expect := self.candidate.expect:
             either = "either" if leaf_id in expect.may_fail else ""
             result.expected = "fail" if leaf_id in expect.fails else either  # type: ignore[assignment]
         runs, self._runs_sent = self.program.log[self._runs_sent :], len(self.program.log)
-        graded = Graded(result, {_run_key(run): _run_result(run) for run in runs})
+        graded = Graded(result, {_run_key(run): _run_result(run) for run in runs}, self._hash)
         if not self._introduced:
-            graded.content_hash, graded.notes, self._introduced = self._hash, self._notes(), True
+            graded.notes, graded.notices, self._introduced = self._notes(), self._notices(), True
         return graded
 
-    def _reviewed(self, result: LeafResult) -> LeafResult:
-        entry = self._task.reviews.get((self.candidate.name, result.id))
-        if entry is None or result.status == "error":
-            return result
-        review = Review(score=entry.score, reason=entry.reason, reviewer=entry.reviewer)
-        if not self._hash.startswith(entry.content_hash):
-            return replace(result, review=replace(review, stale=True))
-        return replace(
-            result,
-            status="graded",
-            score=entry.score,
-            message=result.message if result.status == "graded" else "",
-            review=replace(review, overrides=result.score),
-        )
+    def _notices(self) -> list[str]:
+        task, code = self._task, self.program.code[-1]
+        replaced = {
+            name
+            for _, name, given in (replaced_files(task.spec, task.folder, code))
+            if task.spec.runs
+            and not (os.access(code / name, os.R_OK) and filecmp.cmp(given, code / name))
+        }
+        said = f"{task.id}/{self.candidate.name}: its {', '.join(sorted(replaced)):.300}"
+        return [f"{said} differs from the task's own, which its runs got instead."] * bool(replaced)
 
     def _notes(self) -> str:
         files = self.program.submitted
@@ -101,6 +97,32 @@ class CandidateGrader:
             return _cut(files.text("NOTES.md")) if files.holds("NOTES.md") else ""
         except ArtifactError as error:
             return f"({error})"
+
+
+def with_review(task: Task, candidate: str, graded: Graded) -> Graded:
+    """The same object, if no review bears on it."""
+    result = graded.leaf
+    entry = task.reviews.get((task.review_name(candidate), result.id))
+    if entry is None or result.status == "error" or (entry.model and result.status == "graded"):
+        return graded
+    review = Review(
+        score=entry.score, reason=entry.reason, reviewer=entry.reviewer, model=entry.model
+    )
+    if not entry.is_of(graded.content_hash):
+        return replace(graded, leaf=replace(result, review=replace(review, stale=True)))
+    result = replace(
+        result,
+        status="graded",
+        score=entry.score,
+        message=result.message if result.status == "graded" else "",
+        review=replace(review, overrides=result.score),
+    )
+    result.labels = _labels(task.leaves[result.id], result)
+    return replace(graded, leaf=result)
+
+
+def _labels(leaf: Leaf, result: LeafResult) -> list[str]:
+    return list(leaf.section.implies) if result.fell_short and not result.no_evidence else []
 
 
 def grade_leaf(leaf: Leaf, program: Program) -> LeafResult:

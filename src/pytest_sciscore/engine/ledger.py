@@ -20,13 +20,18 @@ class Account:
     runs: dict[str, RunResult] = field(default_factory=dict)
     content_hash: str = ""
     notes: str = ""
+    notices: list[str] = field(default_factory=list)
 
     def record(self, graded: Graded) -> None:
         self.awaited.discard(graded.leaf.id)
-        self.leaves[graded.leaf.id] = graded.leaf
+        # Under xdist's `each`, every worker reports it, and the worst of them counts.
+        earlier, score = self.leaves.get(graded.leaf.id), graded.leaf.score
+        if earlier is None or earlier.score is None or score is None or score < earlier.score:
+            self.leaves[graded.leaf.id] = graded.leaf
         self.runs = graded.runs | self.runs
         self.content_hash = self.content_hash or graded.content_hash
         self.notes = self.notes or graded.notes
+        self.notices = self.notices or graded.notices
 
     def result(self) -> CandidateResult:
         result = build.candidate_result(self.task, self.name, self.leaves)

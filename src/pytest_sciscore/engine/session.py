@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.errors import UserError
+from pytest_sciscore.loading import project, suites
 from pytest_sciscore.loading.candidates import Candidate
 from pytest_sciscore.programs.program import Program
 from pytest_sciscore.programs.task_runner import TaskRunner
@@ -68,8 +69,12 @@ class Session:
             remove_tree(self.scratch)
 
     def task_runner(self, task: Task) -> TaskRunner:
-        self._runner.protect([task.folder, task.solutions])
-        return TaskRunner(task, self._runner, Scratch(self.scratch))
+        """Raises TaskFault for a record that is not valid."""
+        suite, scratch = task.spec.suite, Scratch(self.scratch)
+        records = task.home / suite.records if suite else None
+        secrets = [task.home, task.all_solutions, records, project.root_of(task)]
+        self._runner.protect(filter(None, secrets))
+        return TaskRunner(suites.lay_out(task, scratch), self._runner, scratch)
 
     def open(self, task_runner: TaskRunner, candidate: Candidate, scratch: Scratch) -> Program:
         """A candidate, ready for checks. Its files and runs last until `scratch` is closed."""

@@ -3,25 +3,32 @@
 import errno
 import lzma
 import os
+import re
 import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.running import Scratch, content_hash
+from pytest_sciscore.running.files import CLUTTER
 from pytest_sciscore.task.model import name_of
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-MAX_BYTES = 512 * 2**20
+MOST_MIB = 512
+MAX_BYTES = MOST_MIB * 2**20
 MAX_MEMBERS = 20_000
 MAX_DEPTH = 50
 
 _LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}
+# What tools made. It is left in the archive where it would take that past a limit.
+_BULK = CLUTTER | {"venv", "node_modules", "site-packages"}
+_BULK_ALLOWANCE = 10
 _DAMAGE = (
     zipfile.BadZipFile,
     tarfile.TarError,
@@ -59,7 +66,8 @@ def extract(archive: Path, scratch: Scratch) -> Path:
     def unpack(folder: Path) -> bytes:
         folder.mkdir()
         try:
-            _write(_members(archive), folder)
+            with ExitStack() as opened:
+                _write(_within_limits(_members(archive, opened)), folder)
         except (ArtifactError, OSError, *_DAMAGE) as error:
             if isinstance(error, OSError) and error.errno not in _ARCHIVES_FAULT:
                 raise
@@ -72,7 +80,7 @@ def extract(archive: Path, scratch: Scratch) -> Path:
 
 def unwrap(folder: Path, wanted: frozenset[str]) -> Path:
     """Step into a lone folder, until one of the `wanted` paths is found."""
-    while len(inside := list(folder.iterdir())) == 1:
+    while len(inside := [path for path in folder.iterdir() if path.name not in _BULK]) == 1:
         found = any(os.path.lexists(folder / path) for path in wanted)
         if found or inside[0].is_symlink() or not inside[0].is_dir():
             break
@@ -80,28 +88,45 @@ def unwrap(folder: Path, wanted: frozenset[str]) -> Path:
     return folder
 
 
-def _members(archive: Path) -> Iterator[_Member]:
-    if archive.name.lower().endswith(".zip"):
-        with zipfile.ZipFile(archive) as zipped:
-            yield from (_zip_member(zipped, info) for info in zipped.infolist())
-        return
-    with tarfile.open(archive) as tar:
-        for entry in tar:
-            if entry.isfile() or entry.islnk():
-                size = tar.getmember(entry.linkname).size if entry.islnk() else entry.size
-                yield _Member(entry.name, size, entry.mode, partial(tar.extractfile, entry))
-            else:
-                yield _Member(entry.name, entry.size, 0, None, entry.linkname, entry.isdir())
+def _members(archive: Path, opened: ExitStack) -> Iterator[_Member]:
+    """Its content says what it is. A tar is tried first, since one may end with a zip."""
+    with archive.open("rb") as file:
+        is_zip = file.read(2) == b"PK" and zipfile.is_zipfile(file)
+    if not is_zip and tarfile.is_tarfile(archive):
+        return _tar_members(opened.enter_context(tarfile.open(archive)))
+    if not zipfile.is_zipfile(archive):
+        raise ArtifactError("it is not a zip or a tar archive, or it is cut short")
+    zipped = opened.enter_context(zipfile.ZipFile(archive))
+    return (_zip_member(zipped, info) for info in zipped.infolist())
+
+
+def _tar_members(tar: tarfile.TarFile) -> Iterator[_Member]:
+    files: dict[str, tarfile.TarInfo] = {}
+    for entry in tar:
+        if entry.isfile() or entry.islnk():
+            # A file that was named twice to tar is a hard link to itself.
+            original = files[os.path.normpath(entry.linkname)] if entry.islnk() else entry
+            files[os.path.normpath(entry.name)] = original
+            yield _Member(entry.name, original.size, entry.mode, partial(tar.extractfile, original))
+        else:
+            yield _Member(entry.name, entry.size, 0, None, entry.linkname, entry.isdir())
+    # tarfile takes a broken header for the end, and a checksum is tested only at the real end.
+    stream: Any = tar.fileobj
+    stream.seek(tar.offset)
+    rest = stream.read(2**24)
+    if len(rest) < tarfile.BLOCKSIZE or rest.strip(b"\0"):
+        raise ArtifactError("it is cut short or damaged")
 
 
 def _zip_member(zipped: zipfile.ZipFile, info: Any) -> _Member:
     name = info.filename.replace("\\", "/")
     if not info.flag_bits & 0x800:
-        # macOS writes UTF-8 names without saying so.
+        raw = info.filename.encode("cp437", "replace")
         try:
-            name = name.encode("cp437").decode()
+            name = raw.decode().replace("\\", "/")  # macOS writes UTF-8 without saying so.
         except UnicodeError:
-            name = info.filename.replace("\\", "/")
+            # In Shift-JIS and its like, a character's second byte may be that of a backslash.
+            name = re.sub(rb"([\x81-\xfe].)|\\", lambda m: m[1] or b"/", raw).decode("cp437")
     mode = info.external_attr >> 16
     if info.flag_bits & 1:
         raise ArtifactError("it is encrypted. Pack it without a password.")
@@ -113,20 +138,45 @@ def _zip_member(zipped: zipfile.ZipFile, info: Any) -> _Member:
     return _Member(name, info.file_size, mode, partial(zipped.open, info))
 
 
-def _write(members: Iterator[_Member], root: Path) -> None:
-    total, links = 0, []
-    for count, member in enumerate(members, 1):
-        total += abs(member.size)
+def _within_limits(members: Iterable[_Member]) -> list[_Member]:
+    own, bulk = _Tally(1), _Tally(_BULK_ALLOWANCE)
+    everything = []
+    for member in members:
+        parts = PurePosixPath(member.name).parts
+        is_litter = any(part in _LITTER or part.startswith("._") for part in parts)
+        (bulk if is_litter or not _BULK.isdisjoint(parts) else own).add(member)
+        everything += [member] * (not is_litter)
+    fits = len(everything) <= MAX_MEMBERS and own.size + bulk.size <= MAX_BYTES
+    return everything if fits and bulk.depth <= MAX_DEPTH else own.members
+
+
+class _Tally:
+    def __init__(self, allowance: int) -> None:
+        self.members: list[_Member] = []
+        self.size = self.depth = 0
+        self._allowance = allowance
+
+    def add(self, member: _Member) -> None:
+        self.members.append(member)
+        self.size += abs(member.size)
+        self.depth = max(self.depth, len(PurePosixPath(member.name).parts) - (not member.is_folder))
+        for found, most, what in (
+            (len(self.members), MAX_MEMBERS, "files"),
+            (self.size / 2**20, MOST_MIB, "MiB"),
+            (self.depth, MAX_DEPTH, "nested folders"),
+        ):
+            if found > most * self._allowance:
+                raise ArtifactError(f"it holds more than {most * self._allowance:,} {what}")
+
+
+def _write(members: Iterable[_Member], root: Path) -> None:
+    links = []
+    for member in members:
         path = PurePosixPath(member.name)
-        if count > MAX_MEMBERS or total > MAX_BYTES or len(path.parts) > MAX_DEPTH:
-            limits = f"{MAX_MEMBERS:,} files, {MAX_BYTES >> 20} MiB or {MAX_DEPTH} nested folders"
-            raise ArtifactError(f"it holds more than {limits}")
         if member.is_folder and not path.name:
             continue  # Some programs list the root itself, as "/".
         if path.is_absolute() or ".." in path.parts:
             raise ArtifactError(f"{member.name!r} would land outside its folder")
-        if any(part in _LITTER or part.startswith("._") for part in path.parts):
-            continue
         target = root / path
         if member.is_folder:
             target.mkdir(parents=True, exist_ok=True)

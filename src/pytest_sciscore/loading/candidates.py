@@ -1,39 +1,56 @@
-"""Find a task's candidates: the folders and archives in its solutions folder."""
+"""Find a task's candidates: the folders, archives and scripts in its solutions folder."""
 
 import hashlib
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, cast
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.errors import UserError, in_file, shown, suggest
-from pytest_sciscore.loading import archives
+from pytest_sciscore.errors import TaskFault, UserError, in_file, shown, suggest
+from pytest_sciscore.loading import archives, project
+from pytest_sciscore.loading.project import Checkout
+from pytest_sciscore.loading.suites import Completion
 from pytest_sciscore.programs.kinds import RunKind
-from pytest_sciscore.running import Scratch, content_hash
+from pytest_sciscore.running import Scratch, content_hash, is_output
 from pytest_sciscore.task.decode import join
 from pytest_sciscore.task.model import Task, name_of
 from pytest_sciscore.task.schema import ExpectSection
 
-_LITTER = {"__pycache__", "__MACOSX"}
+_LITTER = {"__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini"}
+_OURS = {"attempts.csv", "adjustments.csv"}
 
 
 class Candidate(NamedTuple):
     name: str
-    sources: tuple[Path, ...]
-    """Folders or archives, each laid over the last."""
+    sources: tuple[Path, ...] = ()
+    """Folders, archives or single files, each laid over the last."""
     wanted: frozenset[str] = frozenset()
     """Paths that the task names. In an archive, a folder that holds one is no mere wrapping."""
     expect: ExpectSection | None = None
     refusal: str = ""
     """Why it must not be opened."""
+    files: Mapping[str, bytes] | Completion | Checkout | None = None
+    """In place of `sources`."""
+    file_name: str = ""
+    """What the task calls a candidate that is one file, if it has one name for it."""
 
     def unpack(self, scratch: Scratch) -> tuple[Path, ...]:
         """Its code, as folders. Raises ArtifactError for what cannot be opened."""
         if self.refusal:
             raise ArtifactError(self.refusal)
+        if isinstance(self.files, Checkout):
+            return (self.files.stage(scratch),)
+        if self.files is not None:
+            files = self.files.files() if isinstance(self.files, Completion) else self.files
+            return (scratch.stage(files),)
+        self.require_in_place()
         return tuple(self._as_folder(source, scratch) for source in self.sources)
+
+    def require_in_place(self) -> None:
+        for source in (source for source in self.sources if not os.path.lexists(source)):
+            raise TaskFault(f"{shown(source)} moved while it was being graded. Grade again.")
 
     def content_hash(self, scratch: Scratch) -> str:
         """The same for the same files, whether they came in a folder or in an archive."""
@@ -48,42 +65,48 @@ class Candidate(NamedTuple):
     def _as_folder(self, source: Path, scratch: Scratch) -> Path:
         if os.path.isdir(source):
             return source.resolve()
-        if os.path.isfile(source):
+        if not os.path.isfile(source):
+            raise ArtifactError(f"{name_of(source)} is not a folder or a file that can be opened")
+        if archives.stem(source.name):
             return archives.unwrap(archives.extract(source, scratch), self.wanted)
-        raise ArtifactError(f"{name_of(source)} is not a folder or an archive that can be opened")
+        if source.stat().st_size > archives.MAX_BYTES or not os.access(source, os.R_OK):
+            raise ArtifactError(f"{name_of(source)} is unreadable, or over {archives.MOST_MIB} MiB")
+        return scratch.stage({self.file_name or source.name: source.read_bytes()})
 
 
 def find_candidates(task: Task, solutions: Path | None = None) -> list[Candidate]:
     """The candidates in `solutions`, or in the task's usual place, in order of name."""
-    found, wanted = _sources(solutions or task.solutions, task), _wanted_paths(task)
-    return [_candidate(task, name, found, wanted) for name in sorted(found)]
+    return survey(task, solutions)[0]
+
+
+def survey(task: Task, solutions: Path | None = None) -> tuple[list[Candidate], list[str]]:
+    """The candidates, and a notice of each file beside them that is not one."""
+    if task.spec.project and not solutions:
+        try:
+            checkout = project.checkout_of(task)
+        except (TaskFault, OSError) as error:
+            raise in_file(task.file, f"project.root: {error}") from None
+        unused = f"{shown(task.solutions)} is not graded: give it as --sciscore-solutions."
+        only = Candidate(project.NAME, expect=task.spec.expect.get(project.NAME), files=checkout)
+        return [only], [unused] * task.solutions.is_dir()
+    found, loose = _sources(solutions or task.solutions, task)
+    wanted = _wanted_paths(task) if found else frozenset()
+    remedy = "If it is a candidate, put it in a folder of its own."
+    notices = [f"{shown(path)} is a loose file, and was not graded. {remedy}" for path in loose]
+    return [_candidate(task, name, found, wanted) for name in sorted(found)], notices
 
 
 def candidate_at(task: Task, path: Path) -> Candidate:
-    """One folder or archive, as it would be found among its neighbours."""
+    """One folder, archive or file, as it would be found among its neighbours."""
     if not os.path.lexists(path):
         problem = "there is no such candidate. Give a folder, an archive, or {name: text}."
         raise UserError(f"{shown(path):.200}: {problem}")
-    name = _name(path) or name_of(path)
+    if path.resolve() == project.root_of(task):
+        return find_candidates(task)[0]
+    name = _name(path, task) or Path(name_of(path)).stem
     expect = task.spec.expect.get(name)
-    beside = _sources(path.parent, task) if expect and expect.based_on else {}
+    beside = _sources(path.parent, task)[0] if expect and expect.based_on else {}
     return _candidate(task, name, beside | {name: path}, _wanted_paths(task))
-
-
-def _candidate(task: Task, name: str, found: dict[str, Path], wanted: frozenset[str]) -> Candidate:
-    source, expect = found[name], task.spec.expect.get(name)
-    based_on = expect.based_on if expect else ""
-    if based_on and based_on not in found and source.parent == task.solutions:
-        problem = f'there is no candidate "{based_on}" beside {name}. Copy it there.'
-        raise in_file(task.file, f"{join('expect', name)}.based_on: {problem}")
-    # A link to the reference would earn full marks.
-    target = Path(os.path.realpath(source))
-    if not expect and source.is_symlink() and target.is_relative_to(task.folder.resolve()):
-        refusal = "the candidate is a link into the task's folder. Hand in real files."
-        return Candidate(name, (source,), refusal=refusal)
-    # In another folder, a candidate that merely has this name gets none of the task's code.
-    sources = (found[based_on], source) if based_on in found else (source,)
-    return Candidate(name, sources, wanted, expect)
 
 
 def is_selected(name: str, patterns: Sequence[str]) -> bool:
@@ -97,33 +120,91 @@ def require_matches(names: Collection[str], patterns: Sequence[str], option: str
             raise UserError(f"{option}{pattern} matches no candidate. {suggest(pattern, names)}")
 
 
-def _sources(folder: Path, task: Task) -> dict[str, Path]:
+def _candidate(task: Task, name: str, found: dict[str, Path], wanted: frozenset[str]) -> Candidate:
+    source = found[name]
+    expect = task.spec.expect.get(name)
+    if expect and _is_namesake(task, name, source):
+        expect = None
+    based_on = expect.based_on if expect else ""
+    if based_on and based_on not in found and source.parent == task.solutions:
+        problem = f'there is no candidate "{based_on}" beside {name}. Copy it there.'
+        raise in_file(task.file, f"{join('expect', name)}.based_on: {problem}")
+    # A link to the reference would earn full marks.
+    if not expect and source.is_symlink() and source.resolve().is_relative_to(task.home.resolve()):
+        refusal = "the candidate is a link into the task's folder. Hand in real files."
+        return Candidate(name, (source,), refusal=refusal)
+    sources = (found[based_on], source) if based_on in found else (source,)
+    return Candidate(name, sources, wanted, expect, file_name=_file_name(task, source))
+
+
+def _is_namesake(task: Task, name: str, source: Path) -> bool:
+    """Whether it only shares its name with the candidate that the task has expectations of."""
+    if source.parent.resolve() == task.solutions.resolve():
+        return False
+    shipped = _sources(task.solutions, task)[0].get(name)
+    both = shipped and shipped.exists() and source.exists()
+    return bool(shipped and both and content_hash(shipped) != content_hash(source))
+
+
+def _sources(folder: Path, task: Task) -> tuple[dict[str, Path], list[Path]]:
+    """The candidates by name, and the other files."""
     try:
-        paths = sorted(folder.iterdir()) if folder.is_dir() else []
+        paths = sorted(folder.iterdir()) if os.path.isdir(folder) else []
     except OSError as error:
         raise in_file(folder, f"cannot be listed: {error.strerror}. Make it readable.") from None
-    sources: dict[str, Path] = {}
+    sources, loose = dict[str, Path](), []
     for path in paths:
-        if path.name.startswith(".") or path.name in _LITTER or task.folder.is_relative_to(path):
+        if is_litter(path) or path.name in _OURS or task.home.is_relative_to(path):
             continue
-        name = _name(path)
-        if name in sources:
+        if not (name := _name(path, task)):
+            loose.append(path)
+        elif sources.setdefault(name, path) != path:
             other = sources[name].name
             raise in_file(path, f'it and {other} are both the candidate "{name}". Remove one.')
-        if name:
-            sources[name] = path
-    return sources
+    return sources, loose
 
 
-def _name(path: Path) -> str:
+def is_litter(path: Path) -> bool:
+    return path.name.startswith(".") or path.name in _LITTER
+
+
+def _name(path: Path, task: Task) -> str:
+    """Empty for a file that is no candidate."""
     # A broken link is kept, so that it gets a grade and a message instead of vanishing.
-    is_folder = os.path.isdir(path) or (path.is_symlink() and not os.path.exists(path))
-    return name_of(path) if is_folder else archives.stem(name_of(path))
+    if os.path.isdir(path) or (path.is_symlink() and not os.path.exists(path)):
+        return name_of(path)
+    return archives.stem(name_of(path)) or Path(name_of(path)).stem * _is_script(path, task)
+
+
+def _is_script(path: Path, task: Task) -> bool:
+    return any(_runs_file(run, path.name) for run in _runs(task))
+
+
+def _runs_file(run: RunKind, name: str) -> bool:
+    script = getattr(run, "script", ())
+    return is_output(name, [script] if isinstance(script, str) else script)
+
+
+def _file_name(task: Task, source: Path) -> str:
+    """A lone `answer7.py` stands for `solution.py`, if the runs want no other such file."""
+    if source.is_dir() or not source.suffix or _is_script(source, task):
+        return ""
+    names = {
+        word
+        for run in _runs(task)
+        for word in (*getattr(run, "command", ()), *run.paths())
+        if word.endswith(source.suffix) and not is_output(word, (*run.files, *run.outputs))
+    }
+    names = {name for name in names if not os.path.lexists(task.folder / "inputs" / name)}
+    return names.pop() if len(names) == 1 else ""
+
+
+def _runs(task: Task) -> list[RunKind]:
+    return [cast(RunKind, run) for run in task.spec.runs.values()]
 
 
 def _wanted_paths(task: Task) -> frozenset[str]:
-    runs = [cast(RunKind, run) for run in task.spec.runs.values()]
-    words = [word for run in runs for word in (*run.paths(), *run.outputs)]
+    words = [word for run in _runs(task) for word in (*run.paths(), *run.outputs)]
     for leaf in task.leaves.values():
         for arg in leaf.args.values():
             words += arg if isinstance(arg, list | tuple) else [arg]

@@ -1,68 +1,127 @@
 """Load a task folder. Whatever is wrong with it is refused here, before anything runs."""
 
+import dataclasses
 import importlib.util
 import os
-import re
-from collections.abc import Collection, Iterable
-from pathlib import Path, PurePosixPath
-from typing import Any, cast
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from pytest_sciscore.artifacts import parse_toml
-from pytest_sciscore.errors import Invalid, TaskFault, in_file, suggest
-from pytest_sciscore.loading import outline
-from pytest_sciscore.loading.outline import read_rubric
+from pytest_sciscore.errors import Invalid, TaskFault, UserError, in_file, shown, suggest
+from pytest_sciscore.loading import outline, suites
+from pytest_sciscore.loading.records import read_records
 from pytest_sciscore.loading.registry import Registry
+from pytest_sciscore.loading.validate import validate
 from pytest_sciscore.programs.kinds import RunKind, all_kinds
 from pytest_sciscore.rubric.tree import Node
-from pytest_sciscore.task.decode import (
-    convert,
-    decode_section,
-    join,
-    read_file,
-    require_inside,
-    require_present,
-)
-from pytest_sciscore.task.model import Leaf, Task, TaskSource, name_of, stamp_of
+from pytest_sciscore.running.files import digest
+from pytest_sciscore.task import content
+from pytest_sciscore.task.decode import convert, decode_section, join, read_file
+from pytest_sciscore.task.model import Leaf, Task, TaskSource, name_of
 from pytest_sciscore.task.reviews import read_reviews
 from pytest_sciscore.task.schema import SCHEMA, LeafSection, TaskFile
 
+CHANGED = "the task changed or moved while it was being graded. Grade again."
+
 
 def load_task(path: Path, *, as_published: bool = False) -> Task:
-    """The task in a folder, or of a task.toml. Raises UserError if it is not valid."""
+    """A folder, its task.toml, or `<suite>/<id>`. Raises UserError if it is not a valid task."""
+    folder, record = locate(path)
+    return pick(load_folder(folder, as_published=as_published), record)
+
+
+def locate(path: Path) -> tuple[Path, str]:
+    """The folder that a path names, and what follows it, which may be a record's id."""
     path = Path(os.path.abspath(path))
-    folder = path.parent if path.name == "task.toml" else path
-    file = folder / "task.toml"
-    if not file.exists():
-        raise in_file(folder, "there is no task.toml here. `sciscore new DIR` makes a task.")
+    path = path.parent if path.name == "task.toml" else path
+    for folder in (path, *path.parents):
+        if os.path.exists(folder / "task.toml"):
+            return folder, "/".join(path.relative_to(folder).parts)
+        if os.path.lexists(folder):
+            break
+    raise in_file(path, "there is no task.toml here. `sciscore new DIR` makes a task.")
+
+
+def pick(task: Task, record: str) -> Task:
+    """The task itself, or one record of a suite."""
+    if record in task.records:
+        return task.for_record(task.records[record])
+    if task.records and record:
+        raise in_file(task.home, f'there is no record "{record}". {suggest(record, task.records)}')
+    if task.records:
+        example = task.home / next(iter(task.records))
+        raise in_file(
+            task.home, f"this is a suite. Name one of its records, as in {shown(example)}"
+        )
+    if record:
+        raise in_file(task.home / record, "there is no task.toml here. Correct the path.")
+    return task
+
+
+def load_folder(folder: Path, *, as_published: bool = False) -> Task:
+    """A task, or a suite with its records."""
+    task, base = _load(folder, as_published)
+    records = folder / task.spec.suite.records if task.spec.suite else None
+    paths = [*content.entries(folder, task.spec), *filter(None, [base, records])]
+    loaded = content.snapshot(paths)
+    task = dataclasses.replace(task, loaded=loaded, reviews=read_reviews(folder, task.leaves))
+    if records:
+        task = dataclasses.replace(task, records=suites.identify(task, read_records(records)))
+        suites.require_one_valid(task)
+    return task
+
+
+def load_again(source: TaskSource) -> Task:
+    """In another process, and without reviews. Raises TaskFault if it is no longer that task."""
+    task = _load_unchanged(source._replace(record=None))
+    return task.for_record(source.record) if source.record else task
+
+
+@lru_cache(1)
+def _load_unchanged(source: TaskSource) -> Task:
     try:
-        # Taken first: an edit from here on shows as a change.
-        source = TaskSource(folder, as_published, stamp_of(folder))
-        data, base = _read_with_base(file)
-        if base:
-            source = source._replace(base=base, stamp=stamp_of(folder, base))
+        task = _load(source.folder, source.as_published)[0]
+    except UserError as error:
+        raise TaskFault(f"{CHANGED} {error}") from None
+    if task.source.stamp != source.stamp:
+        raise TaskFault(CHANGED)
+    return dataclasses.replace(task, source=source)
+
+
+def _load(folder: Path, as_published: bool) -> tuple[Task, Path | None]:
+    try:
+        data, base = _read_with_base(folder / "task.toml")
         spec = _decode(data)
+        # Taken before the files are read: an edit from here on shows as a change.
+        used = content.snapshot(content.used_entries(folder, spec))
+        source = TaskSource(folder, as_published, digest(content.spelled(spec), used))
         if (folder / "rubric.json").exists():
-            published, warnings = read_rubric(folder / "rubric.json")
+            published, warnings = outline.read_rubric(folder / "rubric.json")
             rubric = outline.mark_up(published, spec)
         else:
             rubric, warnings = outline.tree_from_toml(spec, name_of(folder)), []
         warnings += outline.check_weights(rubric, spec)
-        validate(spec, folder, {leaf.id for leaf in rubric.leaves()})
-        binder = _Binder(spec, folder, as_published)
-        leaves = {node.id: binder.bind(node) for node in rubric.leaves()}
+        if spec.suite:
+            suites.validate_templates(spec)
+        else:
+            validate(spec, folder, {leaf.id for leaf in rubric.leaves()})
+        task = Task(source, spec, rubric, {}, warnings=warnings, used=used)
+        binder = _Binder(task)
+        task.leaves.update((node.id, binder.bind(node)) for node in rubric.leaves())
     except Invalid as error:
-        raise in_file(file, error) from None
-    return Task(source, spec, rubric, leaves, read_reviews(folder, leaves), warnings)
+        raise in_file(folder / "task.toml", error) from None
+    return task, base
 
 
 class _Binder:
-    def __init__(self, spec: TaskFile, folder: Path, as_published: bool) -> None:
-        self._spec = spec
-        self._as_published = as_published
-        self._registry = Registry(folder, spec.checks)
-        self._has_reference = (folder / "reference").is_dir()
+    def __init__(self, task: Task) -> None:
+        self._spec = task.spec
+        self._as_published = task.source.as_published
+        self._registry = Registry(task.home, task.spec.checks)
+        self._has_reference = task.has_reference
 
     def bind(self, node: Node) -> Leaf:
         section = self._spec.leaves.get(node.id, LeafSection())
@@ -144,60 +203,3 @@ def _merge(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
         if isinstance(base[name], dict) and isinstance(own[name], dict):
             merged[name] = _merge(base[name], own[name])
     return merged
-
-
-def validate(spec: TaskFile, folder: Path, leaves: Collection[str]) -> None:
-    for name, run in spec.runs.items():
-        _validate_run(name, cast(RunKind, run), folder)
-    _validate_inputs(spec, folder)
-    for name, leaf in spec.leaves.items():
-        key = join("leaves", name)
-        if leaf.run:
-            _known(f"{key}.run", "run", [leaf.run], spec.runs)
-        if not leaf.check and (leaf.args or (leaf.erratum and leaf.erratum.args)):
-            raise Invalid(key, 'there are args but no check. Add check = "<name>".')
-    for name, expect in spec.expect.items():
-        key = join("expect", name)
-        _known(f"{key}.fails", "leaf", expect.fails, leaves)
-        _known(f"{key}.may_fail", "leaf", expect.may_fail, leaves)
-        base = spec.expect.get(expect.based_on)
-        if base and base.based_on:
-            problem = f'"{expect.based_on}" is itself based on another. Name a whole candidate.'
-            raise Invalid(f"{key}.based_on", problem)
-    for name in spec.mistakes:
-        require_present(join("mistakes", name), ["reference", f"mistakes/{name}"], folder)
-    for i, accepted in enumerate(spec.audit.accept):
-        _known(f"audit.accept[{i}].leaf", "leaf", filter(None, [accepted.leaf]), leaves)
-
-
-def _validate_run(name: str, run: RunKind, folder: Path) -> None:
-    key = join("runs", name)
-    if not re.fullmatch(r"\w[\w .-]*", name):
-        raise Invalid(key, "name a run with letters, digits, - and _")
-    for variable, value in run.env.items():
-        if not variable or "=" in variable or "\0" in variable + value:
-            raise Invalid(f"{key}.env", f"{variable!r} cannot be set. Remove its = or NUL.")
-    require_inside(f"{key}.outputs", run.outputs)
-    require_present(f"{key}.files", run.files, folder)
-    run.validate(key, folder)
-
-
-def _validate_inputs(spec: TaskFile, folder: Path) -> None:
-    inputs = spec.inputs
-    if bool(inputs.generate) != bool(inputs.outputs):
-        raise Invalid("inputs", "give both generate = [...] and the outputs = [...] that it writes")
-    if inputs.seed == inputs.unseen_seed:
-        raise Invalid("inputs.unseen_seed", "it is the same as the seed. Choose another.")
-    require_inside("inputs.outputs", inputs.outputs)
-    require_present("inputs.files", inputs.files, folder)
-    require_present("inputs.unseen", filter(None, [inputs.unseen]), folder)
-    if inputs.unseen and not (folder / inputs.unseen).is_dir():
-        raise Invalid("inputs.unseen", "it is not a folder. Name a folder laid out as inputs/ is.")
-    if PurePosixPath(inputs.unseen).parts[:1] == ("inputs",):
-        raise Invalid("inputs.unseen", "candidates see all of inputs/. Move this folder out of it.")
-
-
-def _known(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise Invalid(key, f'unknown {kind} "{name}". {suggest(name, known)}')

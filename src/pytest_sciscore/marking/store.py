@@ -24,11 +24,11 @@ def add_reviews(
 
     Whoever adds often passes the same `log` each time, so that the file is parsed only once.
     """
-    log = log or ReviewLog(task.folder, task.leaves)
+    log = log or ReviewLog(task.home, task.leaves)
     added = "".join(map(reviews.as_toml, entries))
     if not added:
         return
-    with _locked(task.folder):
+    with _locked(task.home):
         log.refresh()
         if inline := _INLINE_LIST.match(log.text):
             raise in_file(log.path, f"it cannot be added to. Write each entry as [[{inline[1]}]].")

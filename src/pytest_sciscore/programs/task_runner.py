@@ -48,11 +48,14 @@ class TaskRunner:
     def __init__(self, task: Task, runner: Runner, scratch: Scratch) -> None:
         self.task = task
         self.hints = Hints(task.spec.files, [leaf.args for leaf in task.leaves.values()])
-        self.files = Layers([Folder(task.folder, fault=_fault_in("the task's"), hints=self.hints)])
+        # A record's folder only links to its suite's files.
+        folders, fault = dict.fromkeys([task.folder, task.home]), _fault_in("the task's")
+        self.files = Layers([Folder(one, fault=fault, hints=self.hints) for one in folders])
         self.shared: dict[Any, Any] = {}
         """Programs that every candidate is compared with, by name and conditions."""
         self._runner = runner
-        self.scratch = scratch
+        self._layout = scratch
+        self.scratch = Scratch(scratch.root)
         """Holds what the candidates share."""
         self._generated: dict[int, Path] = {}
         self._inputs: dict[tuple[Path, ...], Layers] = {}
@@ -67,6 +70,10 @@ class TaskRunner:
         vars(self).pop("_readme", None)
         self.scratch.close()
 
+    def close(self) -> None:
+        self.release()
+        self._layout.close()
+
     def kind(self, name: str) -> RunKind:
         return cast(RunKind, self.task.spec.runs[name])
 
@@ -78,7 +85,7 @@ class TaskRunner:
             raise TaskFault(missing_dependency(self._missing))
         run = self.kind(name)
         inputs = [(".", folder) for folder in self._input_folders(conditions)]
-        inputs += [(file, (self.task.folder / file).resolve()) for file in run.files]
+        inputs += [(file, (self.task.folder / file).resolve()) for file in run.task_files()]
         launch = run.launch(name, self.cases(name, conditions))
         if launch.files:
             inputs.append((".", holder.stage(launch.files)))
@@ -155,7 +162,7 @@ class TaskRunner:
 
     def _path(self, name: str) -> Path:
         # Not resolved: a virtual environment's python is a link, and works only as one.
-        return Path(os.path.abspath(self.task.folder / os.path.expanduser(name)))
+        return Path(os.path.abspath(self.task.home / os.path.expanduser(name)))
 
     @cached_property
     def _python(self) -> str | None:

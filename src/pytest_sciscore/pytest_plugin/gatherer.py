@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -13,22 +13,26 @@ from pytest import ExitCode  # noqa: PT013
 
 from pytest_sciscore.engine.leaves import Graded
 from pytest_sciscore.engine.ledger import Account, Ledger
-from pytest_sciscore.errors import UserError, in_file, shown, suggest
+from pytest_sciscore.errors import UserError, shown
+from pytest_sciscore.loading.cohorts import Cohort
+from pytest_sciscore.pytest_plugin.gatekeeper import Gatekeeper
 from pytest_sciscore.pytest_plugin.nodes import PAYLOAD, is_grading
 from pytest_sciscore.pytest_plugin.plan import Plan, Settings, TaskPlan
 from pytest_sciscore.pytest_plugin.scheduler import CandidateScheduler
-from pytest_sciscore.results import build, gates
+from pytest_sciscore.results import build
 from pytest_sciscore.results.attempts import read_attempts
 from pytest_sciscore.results.build import ungraded
-from pytest_sciscore.results.gates import Baseline, FailUnder, Gate, Require, exit_status
-from pytest_sciscore.results.model import Results, TaskResult
+from pytest_sciscore.results.gates import exit_status
+from pytest_sciscore.results.model import Attempt, Results, TaskResult
 from pytest_sciscore.results.store import (
     check_writable,
     encode,
-    load_results,
     save_results,
     write_atomically,
 )
+from pytest_sciscore.task import reviews
+
+_MOST_IN_A_SHARE = 20
 
 
 class Gatherer:
@@ -39,8 +43,8 @@ class Gatherer:
         """For the end of the terminal report."""
         self._settings = settings
         self._plan = plan
-        self._attempts = {one.task.id: read_attempts(one.solutions) for one in plan.tasks}
-        self._gates = make_gates(settings, plan)
+        self._attempts = {one.task.id: _attempts(one.cohort) for one in plan.tasks}
+        self._gatekeeper = Gatekeeper(settings, plan)
         self._other_failure = False
         self._workers = 0
         self._decoder = msgspec.json.Decoder(Graded)
@@ -54,7 +58,7 @@ class Gatherer:
         return (self.ledger.account(*found[:2]), found[2]) if found else None
 
     def is_leaf(self, nodeid: str) -> bool:
-        return self._plan.find(nodeid) is not None
+        return self._plan.candidate(nodeid) is not None
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._select(item.nodeid for item in session.items)
@@ -62,13 +66,20 @@ class Gatherer:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._other_failure |= report.failed
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
+        """Before any other plugin sees the report, whose outcome a gate may change."""
+        self._receive(report)
+        return (yield)
+
+    def _receive(self, report: pytest.TestReport) -> None:
         # pytest keeps every report to the end, so the payload is taken off it.
         payload = vars(report).pop(PAYLOAD, None)
         found = self.account(report.nodeid) if payload or not report.passed else None
         if found and payload:
-            found[0].record(self._decoder.decode(payload))
+            graded = self._decoder.decode(payload)
+            found[0].record(graded)
+            self._gatekeeper.judge(report, found[0], graded.leaf)
         elif found and report.skipped:
             found[0].awaited.discard(found[1])  # The project skips it with a marker.
         else:
@@ -79,8 +90,14 @@ class Gatherer:
         self._workers = len(specs)
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_make_scheduler(self, config: pytest.Config) -> CandidateScheduler:
-        return CandidateScheduler(config, self._workers, self.is_leaf, self._is_graded)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config) -> CandidateScheduler | None:
+        if config.getoption("dist") == "each":
+            return None
+        # With records enough for every worker, one keeps each, and runs its reference once.
+        by_task = len(self._plan.tasks) >= 8 * self._workers and all(
+            len(one.candidates) <= _MOST_IN_A_SHARE for one in self._plan.tasks
+        )
+        return CandidateScheduler(config, self._workers, self.is_leaf, self._is_graded, by_task)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
@@ -100,17 +117,21 @@ class Gatherer:
         if exitstatus == ExitCode.USAGE_ERROR or not is_grading(session.config):
             return
         # A shard that is dealt no candidate has done its share.
-        empty_shard = self._plan.shard and any(one.found for one in self._plan.tasks)
+        empty_shard = self._plan.shard and any(one.cohort.found for one in self._plan.tasks)
         if not self.ledger.accounts and not empty_shard:
-            self.remarks.append(self._why_nothing())
-            if exitstatus == ExitCode.OK:
+            self.remarks += [*self._plan.notices, self._why_nothing()]
+            if self._plan.invalid:
+                session.exitstatus = ExitCode.USAGE_ERROR
+            elif exitstatus == ExitCode.OK:
                 session.exitstatus = ExitCode.NO_TESTS_COLLECTED
             return
         self.results = results = self._results()
         # xdist calls a stop at -x an interruption, and a serial run does not.
         results.interrupted = exitstatus == ExitCode.INTERRUPTED and not session.shouldfail
-        results.gates = [gates.apply_gate(gate, results.tasks) for gate in self._gates]
+        results.gates = self._gatekeeper.apply(results.tasks)
         saved = self._save(results)
+        if not (results.interrupted or session.shouldfail):
+            self._gatekeeper.report_the_rest(session)
         session.exitstatus = self._status(results, session, saved)
 
     def _select(self, nodeids: Iterable[str]) -> None:
@@ -121,12 +142,24 @@ class Gatherer:
         return bool((found := self._plan.find(nodeid)) and self.ledger.has(*found))
 
     def _results(self) -> Results:
-        """A candidate with no selected leaf is left out, as is a task with none, but in a shard."""
-        tasks = [self._task_result(one) for one in self._plan.tasks]
-        kept = [task for task in tasks if task.candidates or task.attempts or self._plan.shard]
+        """What the options left out is not in them. A task that has no candidate at all is."""
+        plan, kept = self._plan, []
+        for one in plan.tasks:
+            task = self._task_result(one)
+            if task.candidates or task.attempts or plan.shard or not one.cohort.found:
+                kept.append(task)
         results = build.results(kept, as_published=self._settings.as_published)
-        results.shard = self._plan.shard
+        results.shard, results.invalid_tasks = plan.shard, plan.invalid
+        own = (text for account in self.ledger.accounts for text in account.notices)
+        results.notices = sorted({*plan.notices, *own, *self._changes()})
         return results
+
+    def _changes(self) -> Iterator[str]:
+        for task in {
+            one.task.home: one.task.suite or one.task for one in self._plan.tasks
+        }.values():
+            if changed := [path.name for path in task.changes() if path.name != reviews.FILE]:
+                yield f"{task.id} changed while it was graded: {', '.join(changed):.200}"
 
     def _task_result(self, plan: TaskPlan) -> TaskResult:
         """Its attempts are those graded, and the missing ones that would have been."""
@@ -135,22 +168,20 @@ class Gatherer:
         names = {one.name for one in candidates}
         # Nothing says whether -k or a pasted id would have chosen a missing one.
         if len(names) == len(plan.candidates):
-            missing = attempts.keys() - {one.name for one in plan.found}
+            missing = attempts.keys() - {one.name for one in plan.cohort.found}
             names.update(filter(self._plan.would_select, missing))
         made = [attempts[name] for name in sorted(names & attempts.keys())]
         return build.with_candidates(build.task_result(plan.task), candidates, made)
 
     def _status(self, results: Results, session: pytest.Session, saved: bool) -> ExitCode:
         status = ExitCode(exit_status(results, stopped_early=bool(session.shouldfail)))
-        if status in (ExitCode.INTERRUPTED, ExitCode.INTERNAL_ERROR):
+        if status not in (ExitCode.OK, ExitCode.TESTS_FAILED):
             return status
         if session.exitstatus == ExitCode.INTERNAL_ERROR or not saved:
             return ExitCode.INTERNAL_ERROR
-        unexpected = sum(leaf.unexpected for leaf in results.leaves())
-        # session.shouldfail also stands for ordinary tests that -x left unrun.
-        failed = (unexpected and not self._gates) or self._other_failure or session.shouldfail
         # Another plugin, such as pytest-cov, may have failed the session with no report.
-        return ExitCode.TESTS_FAILED if failed or session.testsfailed > unexpected else status
+        failed = self._other_failure or session.shouldfail or session.testsfailed
+        return ExitCode.TESTS_FAILED if failed else status
 
     def _save(self, results: Results) -> bool:
         settings, problems = self._settings, []
@@ -173,10 +204,20 @@ class Gatherer:
     def _why_nothing(self) -> str:
         if not self._plan.tasks:
             return "nothing to grade: there is no task.toml under the given paths, or under tasks/"
-        if not any(one.found for one in self._plan.tasks):
-            places = ", ".join(shown(one.solutions) for one in self._plan.tasks[:3])
-            return f"nothing to grade: put a folder for each candidate in {places}"
+        if not any(one.cohort.found for one in self._plan.tasks):
+            places = ", ".join(
+                shown(one.cohort.folder or one.task.solutions) for one in self._plan.tasks[:3]
+            )
+            remedy = ", or give --sciscore-answers" * bool(self._plan.tasks[0].task.suite)
+            return f"nothing to grade: put a folder for each candidate in {places}{remedy}"
         return "nothing to grade: no leaf was selected"
+
+
+def _attempts(cohort: Cohort) -> list[Attempt]:
+    answered = [
+        Attempt(candidate=one.name, agent=one.agent, model=one.model) for one in cohort.answers
+    ]
+    return [*(read_attempts(cohort.folder) if cohort.folder else ()), *answered]
 
 
 def _require_distinct(**paths: Path | None) -> None:
@@ -198,42 +239,3 @@ def _save_elsewhere(results: Results) -> list[str]:
             continue
         return [f"the results are saved in {file.name}"]
     return []
-
-
-def make_gates(settings: Settings, plan: Plan) -> list[Gate]:
-    gates: list[Gate] = [] if settings.fail_under is None else [FailUnder(settings.fail_under)]
-    gates += [_require(pattern, plan) for pattern in settings.require]
-    return [*gates, _baseline(settings.baseline, plan)] if settings.baseline else gates
-
-
-def _require(pattern: str, plan: Plan) -> Require:
-    gate, rubrics = Require(pattern), [one.task.rubric for one in plan.tasks]
-    if rubrics and not any(map(gate.leaves, rubrics)):
-        ids = {node.id for rubric in rubrics for node in rubric.walk()}
-        remedy = "No leaf is critical." if pattern == "critical" else suggest(pattern, ids)
-        raise UserError(f"--sciscore-require={pattern} matches no leaf or group. {remedy}")
-    return gate
-
-
-def _baseline(path: Path, plan: Plan) -> Baseline:
-    tasks = load_results(path).tasks
-    # The whole cohort counts here: one shard of it may well hold new candidates alone.
-    today = {
-        (one.task.id, candidate.name): one.task.leaves
-        for one in plan.tasks
-        for candidate in one.found
-        if plan.would_select(candidate.name)
-    }
-    comparable = any(
-        leaf.score is not None and leaf.id in today.get((task.id, candidate.name), ())
-        for task in tasks
-        for candidate in task.candidates
-        for leaf in candidate.leaves
-    )
-    if today and not comparable:
-        raise in_file(
-            path,
-            "holds no grade for these candidates and leaves, so it would gate nothing. "
-            "Give results of the same task and candidates.",
-        )
-    return Baseline(path.name, tasks)

@@ -21,11 +21,13 @@ class CandidateScheduler:
         workers: int,
         is_leaf: Callable[[str], bool],
         is_graded: Callable[[str], bool],
+        by_task: bool = False,
     ) -> None:
         self._config = config
         self._awaited = workers
         self._is_leaf = is_leaf
         self._is_graded = is_graded
+        self._by_task = by_task
         self._ids: list[str] | None = None
         self._queue: deque[list[int]] = deque()
         self._pending: dict[Worker, dict[int, None]] = {}
@@ -105,10 +107,16 @@ class CandidateScheduler:
         assert self._ids is not None
         shares: dict[str, list[int]] = {}
         for index in indices:
-            nodeid = self._ids[index]
-            scope = nodeid.rpartition("::") if self._is_leaf(nodeid) else nodeid.partition("::")
-            shares.setdefault(scope[0], []).append(index)
+            shares.setdefault(self._share_of(self._ids[index]), []).append(index)
         self._queue.extend(shares.values())
+
+    def _share_of(self, nodeid: str) -> str:
+        if self._is_leaf(nodeid):
+            return nodeid.rsplit("::", 1 + self._by_task)[0]
+        # Under loadgroup, xdist adds a test's group to its id.
+        if self._config.getoption("dist") == "loadgroup" and nodeid.rfind("@") > nodeid.rfind("]"):
+            return nodeid[nodeid.rfind("@") :]
+        return nodeid.partition("::")[0]
 
     def _feed(self, node: Worker, most: int) -> None:
         """Give a worker shares until it holds more than `most` items."""

@@ -21,6 +21,7 @@ from pytest_sciscore.pytest_plugin.nodes import Collector
 from pytest_sciscore.pytest_plugin.plan import (
     Plan,
     Settings,
+    as_collected,
     default_paths,
     make_plan,
     read_settings,
@@ -34,6 +35,7 @@ def start_grading(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "critical: a leaf that strict success needs")
     if config.args_source is not pytest.Config.ArgsSource.ARGS:
         config.args = default_paths(config)
+    config.args = [as_collected(arg, config.invocation_params.dir) for arg in config.args]
     worker: dict[str, Any] | None = getattr(config, "workerinput", None)
     try:
         _register(config, worker)
@@ -56,12 +58,12 @@ def _register(config: pytest.Config, worker: dict[str, Any] | None) -> None:
         if config.pluginmanager.has_plugin("terminal"):
             register(Progress(config, gatherer))
             register(Summary(gatherer))
-        _treat_sigterm_as_ctrl_c(config)
+        register(_Signals(config))
     elif workers.CONTENT in worker:
         workers.require_same_content(worker[workers.CONTENT], plan, scratch)
     check_process = CheckProcess(scratch)
     config.add_cleanup(check_process.close)
-    register(Collector(plan, check_process, _run_options(settings, plan), settings.solutions))
+    register(Collector(config, settings, plan, check_process, _run_options(settings, plan)))
     register(_Freezer())
     config.add_cleanup(gc.unfreeze)  # For a program that goes on after pytest.main().
     atexit.register(gc.freeze)
@@ -92,17 +94,50 @@ def _scratch(config: pytest.Config, worker: dict[str, Any] | None) -> Path:
 
 def _run_options(settings: Settings, plan: Plan) -> RunOptions:
     protected = [settings.baseline, settings.json, settings.html, settings.solutions]
-    protected += [path for one in plan.tasks for path in (one.task.folder, one.task.solutions)]
-    return settings.runs._replace(protected=tuple(filter(None, protected)))
+    protected += settings.answers
+    protected += [path for one in plan.tasks for path in (one.task.home, one.task.all_solutions)]
+    return settings.runs._replace(protected=tuple(filter(None, dict.fromkeys(protected))))
 
 
-def _treat_sigterm_as_ctrl_c(config: pytest.Config) -> None:
-    """CI runners and Slurm end a job with SIGTERM. The finished grades are then still saved."""
-    untouched = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    if untouched and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        config.add_cleanup(_restore_sigterm)
+class _Signals:
+    """CI runners, Slurm and a dropped terminal each end a job with a signal of their own.
+
+    The first acts as Ctrl-C does. From then, or from the last leaf, until the grades are saved,
+    none has any effect.
+    """
+
+    _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXCPU")
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._held = False
+        if threading.current_thread() is not threading.main_thread():
+            return
+        for number in (getattr(signal, name) for name in self._NAMES):
+            if (earlier := signal.getsignal(number)) in (
+                signal.SIG_DFL,
+                signal.default_int_handler,
+            ):
+                signal.signal(number, self._interrupt)
+                config.add_cleanup(partial(_restore, number, earlier))
+
+    def _interrupt(self, *_: object) -> None:
+        if not self._held:
+            self._held = True
+            raise KeyboardInterrupt
+
+    def pytest_runtest_logstart(self) -> None:
+        self._held = False  # A test caught the interruption, and the next must get through.
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self) -> Generator[None, Any, Any]:
+        try:
+            return (yield)
+        finally:
+            self._held = True
+
+    def pytest_terminal_summary(self) -> None:
+        self._held = False
 
 
-def _restore_sigterm() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+def _restore(number: int, handler: Any) -> None:
+    signal.signal(number, handler)

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_sciscore.engine.ledger import Account
+from pytest_sciscore.pytest_plugin.gatekeeper import OF_A_GATE
 from pytest_sciscore.pytest_plugin.gatherer import Gatherer
 from pytest_sciscore.report.terminal import render
 from pytest_sciscore.report.terminal.screen import speaks_unicode
@@ -109,7 +110,8 @@ class Progress:
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
         """Thousands of dots would bury the report."""
         status = yield
-        if self._dots is False and status and report.nodeid in self._running:
+        is_quiet = self._dots is False and report.nodeid in self._running
+        if status and (is_quiet or hasattr(report, OF_A_GATE)):
             return status[0], "", ""
         return status
 

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from pytest_sciscore.loading.suites import tags_of
 from pytest_sciscore.results.consensus import agreements
 from pytest_sciscore.results.model import (
     Attempt,
@@ -73,7 +74,8 @@ def task_result(task: Task) -> TaskResult:
         content_hash=task.content_hash,
         seeds=task.seeds,
         points=spec.points,
-        tags=list(spec.tags),
+        tags=tags_of(task),
+        suite=task.suite.id if task.suite else "",
     )
 
 

@@ -15,6 +15,7 @@ from pytest_sciscore.results.model import (
     TaskResult,
 )
 from pytest_sciscore.rubric.tree import Node
+from pytest_sciscore.task.model import Task
 
 
 class Gate(Protocol):
@@ -22,6 +23,9 @@ class Gate(Protocol):
     def name(self) -> str: ...
 
     def misses(self, task: TaskResult) -> Iterator[tuple[CandidateResult, str]]: ...
+
+    def blames(self, task: Task, candidate: str, leaf: LeafResult, lost: float) -> bool:
+        """Whether this shortfall misses the gate, where the candidate has `lost` so much by now."""
 
 
 def apply_gate(gate: Gate, tasks: Sequence[TaskResult]) -> GateResult:
@@ -49,6 +53,9 @@ class FailUnder:
                 bound = "" if candidate.score == candidate.score_max else " so far"
                 yield candidate, f"scores {_below(candidate.score, self.least)}{bound}"
 
+    def blames(self, task: Task, candidate: str, leaf: LeafResult, lost: float) -> bool:
+        return 1 - lost < self.least - 1e-9
+
 
 @dataclass(frozen=True)
 class Require:
@@ -62,6 +69,15 @@ class Require:
 
     def leaves(self, rubric: Node) -> set[str]:
         """Leaves that match, those under groups that match, or the critical ones."""
+        if id(rubric) not in self._known:
+            self._known[id(rubric)] = rubric, self._match(rubric)
+        return self._known[id(rubric)][1]
+
+    @cached_property
+    def _known(self) -> dict[int, tuple[Node, set[str]]]:
+        return {}
+
+    def _match(self, rubric: Node) -> set[str]:
         found = {
             leaf.id for leaf in rubric.leaves() if leaf.critical and self.pattern == "critical"
         }
@@ -77,6 +93,9 @@ class Require:
             for leaf in candidate.leaves:
                 if leaf.id in required and leaf.score != 1:
                     yield candidate, _state(leaf, 1)
+
+    def blames(self, task: Task, candidate: str, leaf: LeafResult, lost: float) -> bool:
+        return leaf.id in self.leaves(task.rubric)
 
 
 @dataclass(frozen=True)
@@ -106,6 +125,9 @@ class Baseline:
                 if (leaf.score or 0) < (old := before.get(leaf.id, 0)):
                     yield candidate, f"{_state(leaf, old)}, and scored {old:.4g} before"
 
+    def blames(self, task: Task, candidate: str, leaf: LeafResult, lost: float) -> bool:
+        return (leaf.score or 0) < self.scores.get((task.id, candidate), {}).get(leaf.id, 0)
+
 
 def _state(leaf: LeafResult, wanted: float) -> str:
     if leaf.score is None:
@@ -131,6 +153,8 @@ def exit_status(results: Results, *, stopped_early: bool = False) -> ExitStatus:
     """What the gates and the grader's faults decide. After a stop at -x, no leaf is lost."""
     if results.interrupted:
         return ExitStatus.INTERRUPTED
+    if results.invalid_tasks:
+        return ExitStatus.USAGE_ERROR
     if any(
         leaf.status == "error" or (leaf.lost and not stopped_early) for leaf in results.leaves()
     ):

@@ -35,6 +35,7 @@ def merge(files: Sequence[tuple[Path, Results]]) -> Results:
         interrupted=any(shard.interrupted for shard in shards),
         shard=None,
         environment={name: ", ".join(dict.fromkeys(seen)) for name, seen in versions.items()},
+        notices=sorted({text for shard in shards for text in shard.notices}),
         gates=gates,
         tasks=tasks,
     )

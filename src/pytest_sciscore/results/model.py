@@ -188,6 +188,8 @@ class Results(Struct, kw_only=True):
     """Python, the platform and package versions."""
     notices: list[str] = []
     """What was found and not graded, such as a loose file among the candidates."""
+    invalid_tasks: list[str] = []
+    """The ids of those that were refused. A notice says why."""
     gates: list[GateResult] = []
     tasks: list[TaskResult]
 

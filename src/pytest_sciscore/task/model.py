@@ -1,47 +1,22 @@
 """A task that has been loaded and found valid."""
 
-import contextlib
 import hashlib
 import os
-import stat
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from msgspec import NODEFAULT, Struct, structs
+from urllib.parse import quote
 
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.rubric.tree import Node
-from pytest_sciscore.running import content_hash
-from pytest_sciscore.running.files import TooLarge, walk
+from pytest_sciscore.running.files import digest
+from pytest_sciscore.task import content, reviews
 from pytest_sciscore.task.check import Check
 from pytest_sciscore.task.reviews import ReviewEntry
-from pytest_sciscore.task.schema import LeafSection, RunSection, TaskFile
-
-# The grader writes this into the task, so it must not change what the task is.
-_NOT_CONTENT = {"baseline-results.json", "__pycache__"}
-# The keys that count towards a task's hash even when they are left out. A later key counts only
-# where it is set, so that adding one changes no task's hash.
-_ALWAYS_HASHED = {
-    "AcceptSection": "kind leaf reason",
-    "AuditSection": "accept",
-    "ErratumSection": "reason args",
-    "ExpectSection": "fails may_fail honest based_on",
-    "GroupSection": "group weight description",
-    "InputsSection": "generate outputs files seed unseen_seed unseen limits",
-    "IsolationSection": "allow_paths allow_writes allow_env",
-    "LeafSection": "group weight description critical check args run implies erratum hidden "
-    "category",
-    "Limits": "seconds memory_mib address_space_mib threads processes file_mib output_mib disk_mib",
-    "MistakeSection": "description",
-    "RankSection": "metric best show",
-    "RunSection": "command outputs call cases constants files env limits prefer_submitted "
-    "warm_start",
-    "TaskFile": "schema title extends aggregate python requires checks check_seconds reveal rank "
-    "inputs isolation runs groups leaves expect mistakes audit",
-}
-_MOST_FILES = 100_000
+from pytest_sciscore.task.schema import LeafSection, TaskFile
 
 
 @dataclass(frozen=True)
@@ -60,54 +35,109 @@ class Leaf:
         return self.node.id
 
 
+class Record(NamedTuple):
+    """One entry of a suite's file."""
+
+    id: str
+    place: str
+    """Where it is, such as `problems.jsonl, line 12`."""
+    fields: str
+    """As JSON."""
+
+
 class TaskSource(NamedTuple):
     """What another process needs to load the same task, and to know that it has."""
 
     folder: Path
     as_published: bool = False
     stamp: str = ""
-    base: Path | None = None
-    """The shared file that it extends."""
+    name: str = ""
+    """Set where the folder's own name would not tell it from another task."""
+    record: Record | None = None
 
 
 @dataclass(frozen=True)
 class Task:
+    """A task, or a suite that stands for one task a record."""
+
     source: TaskSource
     spec: TaskFile
     rubric: Node
     leaves: dict[str, Leaf]
-    reviews: dict[tuple[str, str], ReviewEntry]
-    """By candidate and leaf."""
-    warnings: list[str]
+    reviews: Mapping[tuple[str, str], ReviewEntry] = field(default_factory=dict)
+    """By `review_name` and leaf."""
+    warnings: list[str] = field(default_factory=list)
+    used: Mapping[Path, str] = field(default_factory=dict)
+    """The marks, when it was loaded, of the files that grades depend on."""
+    loaded: Mapping[Path, str] = field(default_factory=dict)
+    """The same, of all its files."""
+    records: Mapping[str, Record] = field(default_factory=dict)
+    """For a suite, by id."""
+    suite: "Task | None" = None
+    """For a record."""
+    laid_out: Path | None = None
+
+    @property
+    def home(self) -> Path:
+        """The folder of its task.toml."""
+        return self.source.folder
 
     @property
     def folder(self) -> Path:
-        return self.source.folder
+        """The folder of its files. A record has one only in a session: use its runner's task."""
+        return self.laid_out or self.home
 
-    def has_changed(self) -> bool:
-        """Whether its files, or the reviews, are no longer those that were loaded."""
-        return stamp_of(self.folder, self.source.base) != self.source.stamp
+    @cached_property
+    def file(self) -> Path:
+        return self.home / "task.toml"
 
     @cached_property
     def id(self) -> str:
-        return name_of(self.folder)
+        name, record = self.source.name or name_of(self.home), self.source.record
+        return f"{name}/{record.id}" if record else name
 
-    @property
-    def file(self) -> Path:
-        return self.folder / "task.toml"
-
-    @property
+    @cached_property
     def solutions(self) -> Path:
         """Where the task's candidates are by default."""
-        return self.folder.parent.parent / "solutions" / self.folder.name
+        if self.suite:
+            return self.among(self.suite.solutions)
+        usual = self.home.parent.parent / "solutions" / self.home.name
+        for top in self.home.parents:
+            nested = top.parent / "solutions" / self.home.relative_to(top)
+            if top.name == "tasks" and nested.is_dir() and not usual.is_dir():
+                return nested
+        return usual
+
+    @property
+    def all_solutions(self) -> Path:
+        return (self.suite or self).solutions
+
+    def among(self, folder: Path) -> Path:
+        """A record's folder in its suite's. An id that is no path is escaped into one name."""
+        name = self.source.record.id if self.source.record else ""
+        is_path = "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
+        return folder / (name if is_path else quote(name, safe="").replace(".", "%2E"))
+
+    def for_record(self, record: Record) -> "Task":
+        return replace(self, source=self.source._replace(record=record), suite=self)
+
+    def review_name(self, candidate: str) -> str:
+        """A suite's records share its reviews.toml, and often their candidates' names."""
+        return f"{self.source.record.id}/{candidate}" if self.source.record else candidate
 
     @property
     def has_reference(self) -> bool:
-        return (self.folder / "reference").is_dir()
+        made = self.spec.suite.files if self.spec.suite and not self.laid_out else ()
+        return (self.folder / "reference").is_dir() or any(n.startswith("reference/") for n in made)
+
+    @property
+    def starter(self) -> Path | None:
+        """The files that are handed out for editing."""
+        return self.folder / "starter" if (self.folder / "starter").is_dir() else None
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.rubric, self.spec.aggregate)
+        return self.suite.scorer if self.suite else Scorer(self.rubric, self.spec.aggregate)
 
     @property
     def seeds(self) -> dict[str, int]:
@@ -120,41 +150,24 @@ class Task:
 
     @cached_property
     def content_hash(self) -> str:
-        """Of the folder's content, and of the settings that it takes from a shared file."""
-        digest = hashlib.sha256(_spelled(self.spec).encode())
-        for path in sorted(self.folder.iterdir()):
-            if path.name not in _NOT_CONTENT and not path.name.startswith(".") and path.exists():
-                digest.update(os.fsencode(path.name) + content_hash(path.resolve()).encode())
-        return digest.hexdigest()
+        if self.suite and self.source.record:
+            return digest(self.suite.content_hash, self.source.record.fields)
+        with suppress(OSError):
+            found = content.task_hash(self.home, self.spec)
+            if not self.loaded or all(path.name == reviews.FILE for path in self.changes()):
+                return found
+        # What was graded is gone. This hash matches no other, so `diff` calls the task changed.
+        return digest("changed", self.source.stamp)
 
+    def changes(self) -> list[Path]:
+        """Its files that are no longer as they were loaded."""
+        now = content.snapshot({*self.loaded, *content.entries(self.home, self.spec)})
+        return sorted({path for path, _ in now.items() ^ self.loaded.items()})
 
-def stamp_of(folder: Path, base: Path | None = None) -> str:
-    """Changes with any file that a grade depends on, wherever the task's links lead."""
-    found = [content_hash(base) if base and base.exists() else ""]
-    with contextlib.suppress(TooLarge):
-        for name, status in walk(folder, most=_MOST_FILES, follow=True):
-            regular = not isinstance(status, OSError) and stat.S_ISREG(status.st_mode)
-            if regular and name not in _NOT_CONTENT and not name.startswith("."):
-                with contextlib.suppress(OSError):
-                    found += name, content_hash(folder / name)
-    return hashlib.sha256(ascii(found).encode()).hexdigest()
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, Struct):
-        name = "RunSection" if isinstance(value, RunSection) else type(value).__name__
-        keys = _ALWAYS_HASHED.get(name, "").split()
-        for one in structs.fields(value):
-            default = one.default if one.default_factory is NODEFAULT else one.default_factory()
-            keys += [one.name] * (one.name not in keys and getattr(value, one.name) != default)
-        # A kind of run lacks the keys of the others.
-        parts = [f"{k}={_spelled(getattr(value, k, '' if k == 'call' else ()))}" for k in keys]
-        return f"{name}({', '.join(parts)})"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!r}: {_spelled(one)}" for key, one in value.items()) + "}"
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_spelled, value))}{',' * (len(value) == 1)})"
-    return repr(value)
+    def is_spoiled(self) -> bool:
+        """Whether a file that grades depend on has changed or moved."""
+        used = {*self.used, *(self.home / name for name in content.ALWAYS_USED)}
+        return not self.file.exists() or content.snapshot(used) != self.used
 
 
 def name_of(path: Path) -> str:

@@ -136,6 +136,24 @@ class AuditSection(Section, frozen=True, kw_only=True):
     accept: tuple[AcceptSection, ...] = ()
 
 
+class SuiteSection(Section, frozen=True, kw_only=True):
+    """Many tasks from one file of records. The values are Jinja templates."""
+
+    records: Annotated[Text, doc("JSON Lines, JSON, CSV or Parquet, perhaps gzipped")]
+    id: Annotated[str, doc("Each record's id; omitted: its position, from 0")] = ""
+    tags: Annotated[Names, doc("Each record's tags")] = ()
+    files: Annotated[dict[str, str], doc("Each record's task files")] = {}
+    answer: Annotated[dict[str, str], doc("The files that a completion becomes")] = {}
+
+
+class ProjectSection(Section, frozen=True, kw_only=True):
+    """The one candidate is a checkout, less its tasks and what git ignores."""
+
+    root: Annotated[Text, doc("The checkout, from the task's folder")]
+    exclude: Annotated[Names, doc("Files, folders or globs to leave out")] = ()
+    include: Annotated[Names, doc("Files, folders or globs to keep though git ignores them")] = ()
+
+
 class TaskFile(Section, frozen=True, kw_only=True):
     """A pytest-sciscore task."""
 
@@ -161,6 +179,8 @@ class TaskFile(Section, frozen=True, kw_only=True):
     ] = None
     tags: Annotated[Names, doc("Results of many tasks are summed up by these")] = ()
     rank: RankSection | None = None
+    suite: SuiteSection | None = None
+    project: ProjectSection | None = None
     inputs: InputsSection = InputsSection()
     isolation: IsolationSection = IsolationSection()
     files: dict[str, FileSection] = {}

@@ -50,6 +50,10 @@ class RunKind(RunSection, frozen=True, kw_only=True):
         """What it expects to find among the candidate's files."""
         return ()
 
+    def task_files(self) -> tuple[str, ...]:
+        """The task's files and folders that are copied in for it."""
+        return self.files
+
     def written(self, name: str) -> tuple[str, ...]:
         """The files that it must write. Results are files too, so the audit can change them."""
         return self.outputs

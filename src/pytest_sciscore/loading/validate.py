@@ -1,0 +1,104 @@
+"""Refuse keys that make no sense together, or in the task's folder."""
+
+import filecmp
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import cast
+
+from pytest_sciscore.errors import Invalid, suggest
+from pytest_sciscore.programs.kinds import RunKind
+from pytest_sciscore.task.decode import join, require_inside, require_present
+from pytest_sciscore.task.schema import TaskFile
+
+_CODE = re.compile(r"\.(pyx?|ipynb|[ch](pp|xx)?|cc|cu|f(\d\d|or)?|r|jl|m|rs|go|java|js|sh)$", re.I)
+
+
+def validate(spec: TaskFile, folder: Path, leaves: Collection[str]) -> None:
+    for name, run in spec.runs.items():
+        _validate_run(name, cast(RunKind, run), folder)
+    _validate_inputs(spec, folder)
+    _validate_program_is_kept(spec, folder)
+    if spec.project and not (folder / spec.project.root).is_dir():
+        problem = f'"{spec.project.root}" is not a folder. Give the path from the task\'s folder.'
+        raise Invalid("project.root", problem)
+    for name, leaf in spec.leaves.items():
+        key = join("leaves", name)
+        if leaf.run:
+            _known(f"{key}.run", "run", [leaf.run], spec.runs)
+        if not leaf.check and (leaf.args or (leaf.erratum and leaf.erratum.args)):
+            raise Invalid(key, 'there are args but no check. Add check = "<name>".')
+    for name, expect in spec.expect.items():
+        key = join("expect", name)
+        _known(f"{key}.fails", "leaf", expect.fails, leaves)
+        _known(f"{key}.may_fail", "leaf", expect.may_fail, leaves)
+        base = spec.expect.get(expect.based_on)
+        if base and base.based_on:
+            problem = f'"{expect.based_on}" is itself based on another. Name a whole candidate.'
+            raise Invalid(f"{key}.based_on", problem)
+    for name in spec.mistakes:
+        require_present(join("mistakes", name), ["reference", f"mistakes/{name}"], folder)
+    for i, accepted in enumerate(spec.audit.accept):
+        _known(f"audit.accept[{i}].leaf", "leaf", filter(None, [accepted.leaf]), leaves)
+
+
+def _validate_run(name: str, run: RunKind, folder: Path) -> None:
+    key = join("runs", name)
+    if not re.fullmatch(r"\w[\w .-]*", name):
+        raise Invalid(key, "name a run with letters, digits, - and _")
+    for variable, value in run.env.items():
+        if not variable or "=" in variable or "\0" in variable + value:
+            raise Invalid(f"{key}.env", f"{variable!r} cannot be set. Remove its = or NUL.")
+    require_inside(f"{key}.outputs", run.outputs)
+    require_present(f"{key}.files", run.files, folder)
+    run.validate(key, folder)
+
+
+def _validate_inputs(spec: TaskFile, folder: Path) -> None:
+    inputs = spec.inputs
+    if bool(inputs.generate) != bool(inputs.outputs):
+        raise Invalid("inputs", "give both generate = [...] and the outputs = [...] that it writes")
+    if inputs.seed == inputs.unseen_seed:
+        raise Invalid("inputs.unseen_seed", "it is the same as the seed. Choose another.")
+    require_inside("inputs.outputs", inputs.outputs)
+    require_present("inputs.files", inputs.files, folder)
+    require_present("inputs.unseen", filter(None, [inputs.unseen]), folder)
+    if inputs.unseen and not (folder / inputs.unseen).is_dir():
+        raise Invalid("inputs.unseen", "it is not a folder. Name a folder laid out as inputs/ is.")
+    if PurePosixPath(inputs.unseen).parts[:1] == ("inputs",):
+        raise Invalid("inputs.unseen", "candidates see all of inputs/. Move this folder out of it.")
+
+
+def _validate_program_is_kept(spec: TaskFile, folder: Path) -> None:
+    """Inputs lie over a candidate. A stub among them would be graded in everyone's name."""
+    programs = [folder / "reference", *(folder / "mistakes" / name for name in spec.mistakes)]
+    for program in (folder / "starter", *programs) if spec.runs else ():
+        for key, name, given in replaced_files(spec, folder, program):
+            edited = _CODE.search(name) and not filecmp.cmp(given, program / name, shallow=False)
+            if edited or program.name == "starter":
+                theirs, ours = (path.relative_to(folder) for path in (program / name, given))
+                problem = f"{ours} would replace each candidate's {name}, and {theirs}"
+                raise Invalid(key, f"{problem}. Keep a file that candidates edit in starter/ only.")
+
+
+def replaced_files(spec: TaskFile, folder: Path, code: Path) -> Iterator[tuple[str, str, Path]]:
+    """The files in `code` that the task's own lie over: the key, the name and the task's file."""
+    places = [("inputs", folder / "inputs", folder / "inputs")]
+    for name, run in spec.runs.items():
+        places += [
+            (f"{join('runs', name)}.files", folder, folder / file)
+            for file in cast(RunKind, run).task_files()
+        ]
+    for key, top, given in places:
+        # The code's side is walked, as inputs may hold a million files.
+        theirs = code / given.relative_to(top)
+        for path in (theirs, *theirs.rglob("*")) if given.exists() else ():
+            name = path.relative_to(code).as_posix()
+            if path.is_file() and (top / name).is_file() and "__pycache__" not in name:
+                yield key, name, top / name
+
+
+def _known(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise Invalid(key, f'unknown {kind} "{name}". {suggest(name, known)}')
