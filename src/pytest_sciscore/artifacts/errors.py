@@ -30,6 +30,8 @@ def library_errors(what: str, *kinds: type[Exception]) -> Iterator[None]:
     caught: tuple[type[Exception], ...] = (OSError, *kinds)
     try:
         yield
+    except (Unreadable, ImportError):
+        raise
     except caught as error:
         # Damaged data sets no errno, or leads to a seek before the file's start.
         if isinstance(error, MemoryError) or getattr(error, "errno", 0) not in (None, 0, EINVAL):

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import builtins
 import marshal
+import math
 import os
+import weakref
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pytest_sciscore.artifacts import formats, limits, paths
-from pytest_sciscore.artifacts.errors import ArtifactError, Fault, Unreadable, blaming, quote
+from pytest_sciscore.artifacts.errors import (
+    ArtifactError,
+    Fault,
+    Unreadable,
+    blaming,
+    library_errors,
+    quote,
+)
 from pytest_sciscore.artifacts.formats import Form, Format
 from pytest_sciscore.artifacts.hints import NO_HINTS, Hints
 from pytest_sciscore.artifacts.lazy import Array
@@ -147,9 +157,28 @@ class Contents:
         self.members, self.read = blamed(opened.members), blamed(opened.read)
         self.write, self.dump = blamed(opened.write), blamed(opened.dump)
         self.shape, self.find = blamed(opened.shape), blamed(opened.find)
-        self.arrays = blamed(opened.arrays)
+        self.arrays, self.value = blamed(opened.arrays), blamed(opened.value)
 
-    def pieces(self, member: str) -> Iterator[Array]:
-        """The member's values in flat runs, which line up with those of any array of its shape."""
-        with blaming(self._opened.source.name, self._fault):
-            yield from self._opened.pieces(member)
+    def sliced(self, path: str) -> Slices:
+        """A member, to be read a part at a time."""
+        return Slices(self._opened, self.find(path), self._fault)
+
+
+class Slices:
+    """An array whose file stays open for as long as this is held."""
+
+    def __init__(self, opened: Format, member: str, fault: Fault) -> None:
+        self._blamed = partial(blaming, opened.source.name, fault)
+        self._member, held = member, ExitStack()
+        weakref.finalize(self, held.close)
+        with self._blamed():
+            self._stored = stored = held.enter_context(opened.stored(member))
+            size = math.prod(stored.shape) * stored.item_bytes
+            limits.check_size(size, limits.PIECEWISE_BYTES, unpacked=True)
+        self.shape, self.chunks = stored.shape, stored.chunks
+
+    def __getitem__(self, where: formats.Slab) -> Array:
+        size = math.prod(part.stop - part.start for part in where) * self._stored.item_bytes
+        with self._blamed(), library_errors("the data", ValueError, RuntimeError):
+            limits.check_size(size, limits.DATA_BYTES, unpacked=True)
+            return formats.plain(self._stored.take(where), self._member)

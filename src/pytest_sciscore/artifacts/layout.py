@@ -13,7 +13,7 @@ from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES, Row, split_line, 
 
 SAMPLE_ROWS = 64
 
-_DELIMITERS = (",", "\t", ";", "|", SPACES)  # the first wins a tie
+DELIMITERS = (",", "\t", ";", "|", SPACES)  # the first wins a tie
 _EXCEL_HINT = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.I)
 
 
@@ -26,7 +26,11 @@ class TableLayout:
     """Where the rows begin, below any title and header."""
     sample: list[Row]
     """The first of those rows, without blank ones and comments."""
-    header_is_comment: bool = False
+    header_row: Row | None = None
+
+    @property
+    def header_is_comment(self) -> bool:
+        return bool(self.header_row and self.header_row.hashed)
 
     @cached_property
     def width(self) -> int:
@@ -59,7 +63,7 @@ def find_layout(head: str) -> TableLayout:
     """The layout of a table that begins with `head`, whose lines all end with "\\n"."""
     if hint := _EXCEL_HINT.match(head):
         return _layout_with("\n" + head[hint.end() :], hint[1])
-    seen = [d for d in _DELIMITERS if d in head or (d == SPACES and "\t\t" in head)]
+    seen = [d for d in DELIMITERS if d in head or (d == SPACES and "\t\t" in head)]
     layouts = [_layout_with(head, delimiter) for delimiter in seen]
     layouts = [layout for layout in layouts if _splits(layout)]
     if not layouts:
@@ -116,7 +120,7 @@ def _layout_with(head: str, delimiter: str) -> TableLayout:
     if header is None:
         return TableLayout(delimiter, None, sample[0].line, sample)
     first_line = header.row.line + header.row.height
-    return TableLayout(delimiter, header.names or [""], first_line, sample, header.row.hashed)
+    return TableLayout(delimiter, header.names or [""], first_line, sample, header.row)
 
 
 def _first_rows(head: str, delimiter: str) -> tuple[list[Row], list[Row]]:
@@ -234,7 +238,7 @@ def _header_above(above: list[Row], data: list[Row], delimiter: str) -> Header |
     reach, width = data[0].extent, len(data[0].cells)
     loosely = _only_numbers(data[0])
     for row in reversed(above):
-        for names in _ways_to_split(row, delimiter, loosely=loosely):
+        for names in ways_to_split(row, delimiter, loosely=loosely):
             if reach <= len(names) <= width and any(map(str.isalpha, "".join(names))):
                 return Header(row, names)
     short = next((row for row in reversed(above) if not row.hashed), None)
@@ -253,7 +257,7 @@ def _hashed_header(row: Row, first: Row, delimiter: str) -> Header | None:
     return Header(row, names) if row.hashed and alike and " " not in _unhash(row) else None
 
 
-def _ways_to_split(row: Row, delimiter: str, *, loosely: bool) -> list[list[str]]:
+def ways_to_split(row: Row, delimiter: str, *, loosely: bool) -> list[list[str]]:
     """`loosely` allows another delimiter, as numpy.savetxt never checks the header it is given."""
     text = _unhash(row)
     own = [split_line(text, delimiter)]

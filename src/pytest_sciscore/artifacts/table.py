@@ -314,24 +314,15 @@ class Table:
 
     def times(self, column: str) -> Array | None:
         """Dates as datetime64 in UTC, durations and times of day as timedelta64, or else None."""
-        self.require_clear(column)
         with blaming(self.name, self._fault):
+            self._sheet.require_clear(self._by_name[column], self._dates)
             readings = self._sheet.readings(self._by_name[column], self._dates)
         return next((read_only(found).view() for found in readings.values()), None)
 
-    def comparable(self, column: str) -> Array:
-        """`values`, but with one spelling for each date or duration.
-
-        Dates that could be day first or month first stay as they are written, so that the same
-        text still matches. If it does not, `require_clear` says why.
-        """
+    def readings(self, column: str) -> int:
+        """In how many ways it can be read as times: 2 if the day or the month could be first."""
         with blaming(self.name, self._fault):
-            return self._sheet.comparable(self._by_name[column], self._dates).view()
-
-    def require_clear(self, column: str) -> None:
-        """It is a fault if the column's dates could be day first or month first."""
-        with blaming(self.name, self._fault):
-            self._sheet.require_clear(self._by_name[column], self._dates)
+            return len(self._sheet.readings(self._by_name[column], self._dates))
 
     def strings(self, column: str) -> list[str]:
         """The column's cells as written, without quotes or padding."""

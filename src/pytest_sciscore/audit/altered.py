@@ -158,7 +158,11 @@ class _View(Layers):
         if mutant.change == m.NO_FILE:
             return Folder(mutant_files.draft(), fault=self._blame)
         data = mutant_files.mutate(folder, mutant)
-        return folder if data is None else Folder(mutant_files.draft(name, data), fault=self._blame)
+        return (
+            folder
+            if data is None
+            else Folder(mutant_files.draft(name, data), fault=self._blame, hints=folder.hints)
+        )
 
 
 EVERY_KEY = "\0"
@@ -257,6 +261,7 @@ class WatchedFile(Folder):
 
     def __init__(self, real: Folder, name: str, watcher: Watcher) -> None:
         self.root, self._real, self._name, self._watcher = real.root, real, name, watcher
+        self.hints = real.hints
 
     def exists(self, name: str) -> bool:
         return self._noted("opaque").exists(name)
@@ -279,9 +284,12 @@ class WatchedFile(Folder):
     def json(self, name: str) -> Any:
         return self._watch(self._noted("json").json(name), ())
 
-    def table(self, name: str) -> Table:
-        table = copy.copy(self._noted("table").table(name))
-        for method in ("numbers", "values", "strings"):
+    def form(self, name: str) -> formats.Form:
+        return self._real.form(name)
+
+    def table(self, name: str, path: str | None = None) -> Table:
+        table = copy.copy(self._noted("table").table(name, path))
+        for method in ("numbers", "values", "strings", "times"):
             setattr(table, method, self._watch_columns(getattr(table, method)))
         return table
 

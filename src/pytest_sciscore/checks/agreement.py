@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError, Table
+from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.checks.filenames import array_names, kind_of
 from pytest_sciscore.checks.places import position
 from pytest_sciscore.comparing.cells import NUMBER, cells
 from pytest_sciscore.comparing.compare import Comparison, as_array, has_huge_ints, is_real
 from pytest_sciscore.comparing.join import ranks
-from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.comparing.nested import Pairs
 from pytest_sciscore.programs.submission import Files
 from pytest_sciscore.rubric.verdict import show

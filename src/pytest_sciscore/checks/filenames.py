@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from pytest_sciscore.artifacts.formats import form_by_name
 from pytest_sciscore.programs.submission import Files
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".tif", ".tiff", ".webp")
+_NUMBERED = re.compile(r"([^0-9]*)([0-9]+(?:\.[0-9]+)?|$)")
 
 
 def kind_of(file: str) -> str:
@@ -18,8 +20,11 @@ def kind_of(file: str) -> str:
 
 def files_matching(files: Files, pattern: str) -> list[str]:
     """The files that a pattern matches. If none does, itself: reading it then says why."""
-    is_glob = any(mark in pattern for mark in "*?[")
-    return (files.names(pattern) if is_glob and not files.exists(pattern) else []) or [pattern]
+    return (files.names(pattern) if is_glob(files, pattern) else []) or [pattern]
+
+
+def is_glob(files: Files, pattern: str) -> bool:
+    return any(mark in pattern for mark in "*?[") and not files.exists(pattern)
 
 
 def outputs_among(files: Files, patterns: Iterable[str]) -> list[str]:
@@ -35,4 +40,19 @@ def outputs_among(files: Files, patterns: Iterable[str]) -> list[str]:
 
 def array_names(files: Files, file: str) -> list[str | None]:
     """The keys to read each array of a file by."""
-    return [name or None for name in sorted(files.contents(file, "array").members())] or [None]
+    return [name or None for name in sorted(files.contents(file, "array").arrays())] or [None]
+
+
+def snapshots(files: Files, pattern: str) -> list[str]:
+    """The files that a pattern matches, in the order of their numbers: 9 comes before 10."""
+
+    def numbered(name: str) -> list[tuple[str, float]]:
+        return [(text, float(number or 0)) for text, number in _NUMBERED.findall(name)]
+
+    return sorted(files_matching(files, pattern), key=numbered)
+
+
+def number_in(name: str) -> float | None:
+    """The last number in a file's name, less its ending: 40 for `smooth_0040.h5`."""
+    numbers = [number for _, number in _NUMBERED.findall(re.sub(r"\.[a-zA-Z][\w.]*$", "", name))]
+    return next((float(number) for number in reversed(numbers) if number), None)

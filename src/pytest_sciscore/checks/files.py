@@ -9,10 +9,10 @@ import zlib
 from typing import Any
 
 from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.artifacts.lazy import np
 from pytest_sciscore.checks.arguments import Count, Name
 from pytest_sciscore.checks.filenames import files_matching
 from pytest_sciscore.comparing.compare import spread
-from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict, fail
 from pytest_sciscore.task.check import check
@@ -43,7 +43,12 @@ _MAX_FILES = 100
 _FORMATS = ("PNG", "JPEG", "GIF", "TIFF", "WEBP", "BMP")
 _SHAPES = re.compile("circle|ellipse|image|line|path|polygon|polyline|rect|text|use")
 _UNDRAWN = {"clipPath", "defs", "marker", "mask", "metadata", "pattern", "symbol"}
-_PDF_PAINT = re.compile(rb"(?<!\S)(?:[SsfBb]\*?|Do|sh|BI)(?!\S)|T[Jj](?!\S)")
+_PDF_STEP = re.compile(rb"(?<!\S)(?:[mlcvySsn]|re|[fBb]\*?|Do|sh|BI)(?!\S)|T[Jj](?!\S)")
+_STYLE = re.compile(r"([\w-]+)\s*:\s*([^;]*)")
+_NO_PAINT = ("none", "transparent")
+# A box is drawn through its four corners, and perhaps back to the first.
+_BOX_POINTS = 5
+_PDF_POINTS = {b"m": 1, b"l": 1, b"re": 4} | dict.fromkeys([b"c", b"v", b"y"], _BOX_POINTS)
 
 
 @check
@@ -68,7 +73,7 @@ def _is_drawn(data: bytes) -> bool:
     if not data:
         raise ArtifactError("is empty")
     if data.startswith(b"%PDF-"):
-        return _pdf_marks(data) > 1  # one is the background
+        return _pdf_is_drawn(data)
     if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         return _svg_is_drawn(data)
     return _raster_is_drawn(data)
@@ -104,24 +109,34 @@ def _svg_is_drawn(data: bytes) -> bool:
 
     if len(data) > MAX_VECTOR_BYTES:
         raise ArtifactError(f"is past the limit of {MAX_VECTOR_BYTES >> 20} MiB")
-    hidden: list[bool] = []
+    styles: list[dict[str, str]] = []
     marks = {"filled": 0, "drawn": 0}
 
     def start(name: str, attributes: dict[str, str]) -> None:
         tag = name.rpartition(":")[2]
-        if not hidden and tag != "svg":
+        if not styles and tag != "svg":
             raise ArtifactError("does not decode as a picture")
-        hidden.append(tag in _UNDRAWN or any(hidden[-1:]))
-        if _SHAPES.fullmatch(tag) and not hidden[-1]:
+        own = attributes | dict(_STYLE.findall(attributes.get("style", "")))
+        style = dict(styles[-1]) if styles else {"fill": "black", "stroke": "none"}
+        # A class may get its paint from a style sheet, and a copy from its original.
+        style |= {"stroke": "unknown"} if "class" in own or tag in ("use", "image") else {}
+        style |= {key: own[key].strip() for key in ("fill", "stroke") if key in own}
+        clear = re.fullmatch(r"\s*0*\.?0+\s*", own.get("opacity", ""))
+        if tag in _UNDRAWN or clear or own.get("display", "").strip() == "none":
+            style["hidden"] = "yes"
+        styles.append(style)
+        painted = not (style["fill"] in _NO_PAINT and style["stroke"] in _NO_PAINT)
+        if _SHAPES.fullmatch(tag) and painted and "hidden" not in style:
             outline = attributes.get("d", "").strip()
-            boxed = tag == "rect" or (outline[-1:] in ("z", "Z") and len(outline.split()) <= 13)
+            few = len(outline.split()) <= 3 * _BOX_POINTS + 1 and not re.search("[aAcCqQ]", outline)
+            boxed = tag == "rect" or (outline[-1:] in ("z", "Z") and few)
             marks["filled" if boxed else "drawn"] += 1
 
     def entity(*_: object) -> None:
         raise ArtifactError("declares XML entities, which are not read")
 
     parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: hidden.pop()
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: styles.pop()
     parser.EntityDeclHandler = entity
     try:
         parser.Parse(data, True)
@@ -130,21 +145,31 @@ def _svg_is_drawn(data: bytes) -> bool:
     return marks["drawn"] > 0 or marks["filled"] > 1  # one box is the background
 
 
-def _pdf_marks(data: bytes) -> int:
-    """How many times its pages paint something, counting no further than two."""
+def _pdf_is_drawn(data: bytes) -> bool:
+    """Whether its pages paint more than one filled box, which is the background."""
     if b"%%EOF" not in data[-1024:]:
         raise ArtifactError("is a PDF that was cut short")
     if re.search(rb"/Subtype\s*/Image", data):
-        return 2
-    marks, budget = 0, MAX_VECTOR_BYTES
+        return True
+    boxes, budget = 0, MAX_VECTOR_BYTES
     for part in data.split(b"endstream")[:-1]:
         stream = part.partition(b"stream")[2].lstrip(b"\r\n")
         try:
             stream = zlib.decompressobj().decompress(stream, budget)
         except zlib.error:
             stream = stream[:budget]
-        marks += len(_PDF_PAINT.split(stream, maxsplit=2)) - 1
-        budget -= len(stream)
-        if marks > 1 or budget <= 0:
+        points = 0
+        # Fonts and colour profiles are streams too, and any byte may turn up in them.
+        for step in _PDF_STEP.finditer(b"" if b"\0" in stream[:16] else stream):
+            if step[0] in _PDF_POINTS:
+                points += _PDF_POINTS[step[0]]
+                continue
+            fills = step[0][:1] in b"fBb" and step[0] != b"BI"
+            boxes += fills and 0 < points <= _BOX_POINTS
+            of_a_path = fills or step[0] in (b"S", b"s", b"n")
+            if not of_a_path or boxes > 1 or (step[0] != b"n" and points > _BOX_POINTS * fills):
+                return True
+            points = 0
+        if (budget := budget - len(stream)) <= 0:
             break
-    return marks
+    return False

@@ -1,4 +1,4 @@
-"""Checks on what must hold of any right answer. They need no ground truth."""
+"""Checks on what must hold of any right answer, or along any series. They need no ground truth."""
 
 from __future__ import annotations
 
@@ -6,34 +6,34 @@ import math
 from typing import Any, Literal
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.arguments import Name, Names, listed
-from pytest_sciscore.checks.places import (
-    one_place,
-    position,
-    read_array,
-    read_reals,
-    require_finite,
-    titled,
-)
+from pytest_sciscore.artifacts.lazy import Array, np
+from pytest_sciscore.checks.arguments import Name, Names, listed, valid_tolerance
+from pytest_sciscore.checks.filenames import is_glob, number_in, snapshots
+from pytest_sciscore.checks.places import as_floats, read_array, read_reals, require_finite, titled
 from pytest_sciscore.comparing.cells import key_of, require_filled
-from pytest_sciscore.comparing.compare import Comparison
+from pytest_sciscore.comparing.compare import Comparison, as_array, has_huge_ints, is_real, position
 from pytest_sciscore.comparing.join import ranks
-from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.comparing.symmetries import Tolerance
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.verdict import Verdict, fail, show
 from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import clip
+
+Reduce = Literal["sum", "mean", "min", "max", "norm"]
+# A steady drift, or one jump, accounts for all but this share of the whole drift.
+_LEFT_OVER = 0.1
 
 
-@check(validate=one_place)
+@check
 def all_finite(
     sub: Submission, *, file: Name, column: Name | None = None, path: str = ""
 ) -> Verdict:
     """There is at least one number, and none is NaN, infinite or an empty cell.
 
-    column, path: where the numbers are, in a table or in a JSON or .npz file.
+    column, path: where the numbers are. With neither, every number in the file counts.
     """
-    values, what = read_array(sub, file, column, path, pooled=True), titled(file, column, path)
+    values, what = read_array(sub, file, column, path, pooled=True), titled(file, path, column)
     if not values.size or values.dtype == bool:
         return fail(f"{what} holds no numbers")
     require_finite(values, what, column)
@@ -41,7 +41,6 @@ def all_finite(
 
 
 def _has_a_bound(args: dict[str, Any]) -> None:
-    one_place(args)
     if (args["min"], args["max"]) == (-math.inf, math.inf):
         raise ValueError("give min, max or both")
     if args["min"] > args["max"] or math.inf in (args["min"], -args["max"]):
@@ -55,21 +54,27 @@ def within_bounds(
     file: Name,
     column: Name | None = None,
     path: str = "",
-    min: float = -math.inf,
-    max: float = math.inf,
+    min: int | float = -math.inf,
+    max: int | float = math.inf,
     atol: float = 0.0,
 ) -> Verdict:
     """Every number is finite, and lies between two bounds.
 
-    column, path: where the numbers are, in a table or in a JSON or .npz file.
+    column, path: where the numbers are. With neither, every number in the file counts.
     min, max: the bounds, which are themselves allowed. Give either or both.
     atol: how far past a bound a number may be, for rounding.
     """
-    shaped, what = read_reals(sub, file, column, path, pooled=True), titled(file, column, path)
-    require_finite(shaped, what, column)
+    shaped, what = read_reals(sub, file, column, path, pooled=True), titled(file, path, column)
     values = shaped.ravel()
-    compared = Comparison(values, np.clip(values, min, max), atol)
-    at, bounds = compared.worst(), f"[{min:.15g}, {max:.15g}]"
+    if values.dtype == float and not any(
+        type(end) is int and abs(end) > 2**53 for end in (min, max)
+    ):
+        nearest = np.clip(values, min, max)
+    else:  # Python compares whole numbers exactly
+        nearest = as_array([min if v < min else max if v > max else v for v in values.tolist()])
+    compared = Comparison(values, nearest, atol)
+    at = compared.worst()
+    bounds = f"[{', '.join(str(end) if type(end) is int else f'{end:.15g}' for end in (min, max))}]"
     measured = [Measurement(f"{what}, past its bounds", compared.error[at], atol, values[at])]
     if compared.ok:
         return Verdict(1, f"{what}: every value is in {bounds}", measurements=measured)
@@ -84,19 +89,27 @@ def within_bounds(
     )
 
 
-def _groups_need_a_table(args: dict[str, Any]) -> None:
-    one_place(args)
-    if (args["by"] or args["key"]) and not args["column"]:
+def _is_a_series(args: dict[str, Any]) -> None:
+    valid_tolerance(args)
+    if any(mark in args["file"] for mark in "*?"):
+        if args["by"] or len(listed(args["key"])) > 1:
+            raise ValueError(
+                "snapshot files make one series, in the order of one key. Drop the rest."
+            )
+    elif (args["by"] or args["key"]) and not args["column"]:
         raise ValueError("by and key name columns, so they need a table. Add column.")
+    elif args["reduce"] and args["column"]:
+        raise ValueError("a column has one number for each step, so there is nothing to reduce")
 
 
-@check(validate=_groups_need_a_table)
+@check(validate=_is_a_series)
 def monotonic(
     sub: Submission,
     *,
     file: Name,
     column: Name | None = None,
     path: str = "",
+    reduce: Reduce | None = None,
     direction: Literal["increasing", "decreasing"] = "increasing",
     strict: bool = False,
     key: Names | None = None,
@@ -105,35 +118,36 @@ def monotonic(
 ) -> Verdict:
     """A series never turns back. It must have at least two values.
 
+    file: its name, or a glob pattern for snapshots, each of which is one step.
     column, path: where the numbers are. An array runs along its first axis.
+    reduce: makes one number of each step's array: its "sum", "mean", "min", "max" or "norm".
     direction: "increasing" or "decreasing".
     strict: it may not stand still either.
     key: the columns that put the rows in order, such as time. Omitted: as they are written.
+        For snapshots, a path such as `@time`. Omitted: the numbers in their names.
     by: the columns that split the rows into groups, each a series of its own.
     atol: how far it may fall back from its best value so far, for noise.
     """
-    series = _Series(sub, file, column, path, key, by)
-    sign = 1 if direction == "increasing" else -1
-    values = sign * series.values
+    series = _Series(sub, file, column, path, reduce, listed(key), listed(by))
+    values = series.values
     # From the best so far: many small steps the wrong way must not pass as noise.
-    best = series.best_so_far(values)
-    with np.errstate(over="ignore"):
-        behind = best - values
-    wrong = behind > atol
+    best = series.best_so_far(rising=direction == "increasing")
+    compared = Comparison(values.ravel(), best.ravel(), atol)
+    behind, wrong = compared.error, compared.outside.reshape(values.shape)
     if strict:
         wrong[1:] |= (values[1:] == values[:-1]) & ~series.starts[1:, None]
-    at = int(np.where(wrong, behind, -1).argmax() if wrong.any() else behind.argmax())
-    measured = [Measurement(f"{series.what}, fall back", behind.flat[at], atol)]
+    at = int(np.where(wrong.ravel(), behind, -1).argmax() if wrong.any() else behind.argmax())
+    measured = [Measurement(f"{series.what}, fall back", behind[at], atol)]
     rule = f"{'strictly ' * strict}{direction}"
     if not wrong.any():
         return Verdict(1, f"{series.what} is {rule}", measurements=measured)
-    got, earlier = show(series.values.flat[at]), show(sign * best.flat[at])
+    got, earlier = show(values.flat[at]), show(best.flat[at])
     message = f"{series.what} is not {rule}: at {series.place(at)}, {got} follows {earlier}"
     return fail(message, measurements=measured)
 
 
 def _can_be_kept(args: dict[str, Any]) -> None:
-    _groups_need_a_table(args)
+    _is_a_series(args)
     if not math.isfinite(args["expected"] or 0):
         raise ValueError("expected must be a finite number")
 
@@ -145,32 +159,61 @@ def conserved(
     file: Name,
     column: Name | None = None,
     path: str = "",
-    expected: float | None = None,
+    reduce: Reduce | None = None,
+    expected: int | float | None = None,
     key: Names | None = None,
     by: Names | None = None,
     atol: float = 0.0,
     rtol: float = 0.0,
+    period: float | None = None,
 ) -> Verdict:
     """A quantity keeps its value along a series. It must have at least two values.
 
+    file: its name, or a glob pattern for snapshots, each of which is one step.
     column, path: where the numbers are. An array runs along its first axis.
+    reduce: makes one number of each step's array: its "sum", "mean", "min", "max" or "norm".
     expected: the value to keep. Omitted: the first of the series, so any constant passes.
     key: the columns that put the rows in order, such as time. Omitted: as they are written.
+        For snapshots, a path such as `@time`. Omitted: the numbers in their names.
     by: the columns that split the rows into groups, each a series of its own.
     atol, rtol: it may drift by atol + rtol * |expected|.
+    period: it may move by any multiple of this.
     """
-    series = _Series(sub, file, column, path, key, by)
+    series = _Series(sub, file, column, path, reduce, listed(key), listed(by))
     values = series.values
     firsts = values[series.starts][np.cumsum(series.starts) - 1]
-    kept = firsts if expected is None else np.full(values.shape, expected)
-    compared = Comparison(values.ravel(), kept.ravel(), atol, rtol)
+    kept = firsts if expected is None else np.broadcast_to(as_array([expected]), values.shape)
+    compared = Tolerance(atol, rtol, period=period).compare(values, kept)
     verdict = compared.verdict(f"{series.what}, conserved", "values", series.place)
     if compared.ok:
         return verdict
-    feedback = (
-        f"{series.what} does not keep its {'first' if expected is None else 'expected'} value"
-    )
-    return verdict.replace(feedback=feedback, plots=compared.plots(series.what))
+    which = "first" if expected is None else "expected"
+    verdict = verdict.replace(feedback=f"{series.what} does not keep its {which} value")
+    if compared.got.dtype != float or values.shape[1] > 1 or series.starts[1:].any():
+        return verdict.replace(plots=compared.plots(series.what))
+    # Beside the value itself, a leak is too small to see.
+    with np.errstate(all="ignore"):
+        drift = compared.got - as_floats(compared.want)
+        drawn = Comparison(drift, np.zeros(len(drift)), compared.allowed.max())
+        plots = drawn.plots(f"{series.what}: drift", series.times, series.clock)
+        return verdict.replace(plots=plots, findings=_drift(series, drift, float(compared.want[0])))
+
+
+def _drift(series: _Series, drift: Array, kept: float) -> list[str]:
+    """How the value is lost: at a steady rate, or all at once."""
+    times, drift = series.times - series.times[0], drift - drift[0]
+    if len(drift) < 3 or not drift[-1]:
+        return []
+    rate, allowed = drift[-1] / times[-1], _LEFT_OVER * abs(drift[-1])
+    if np.abs(drift - rate * times).max() <= allowed:
+        share = f" ({abs(rate / kept):.3g} of itself)" if kept else ""
+        kind, verb = ("source", "rises") if rate * (kept or 1) > 0 else ("leak", "falls")
+        each = "step" if series.clock == "step" else f"unit of {series.clock}"
+        return [f"a steady {kind}: it {verb} by {abs(rate):.3g}{share} for each {each}"]
+    steps = np.abs(np.diff(drift))
+    if steps.sum() - steps.max() <= allowed:
+        return [f"it jumps once, at {series.place(int(steps.argmax()) + 1)}"]
+    return []
 
 
 class _Series:
@@ -182,40 +225,84 @@ class _Series:
         file: str,
         column: str | None,
         path: str,
-        key: str | list[str] | None,
-        by: str | list[str] | None,
+        reduce: Reduce | None,
+        key: tuple[str, ...],
+        by: tuple[str, ...],
     ) -> None:
-        values, self.what = read_reals(sub, file, column, path), titled(file, column, path)
-        require_finite(values, self.what, column)
-        self._shape, self._column, self._keys = values.shape, column, listed(by) + listed(key)
-        values = values.reshape(len(values) if values.ndim else 1, -1)
-        self._rows = np.arange(len(values))
+        self.what = titled(file, path, column) + (f", its {reduce}" if reduce else "")
+        self._column, self._keys, self._files, self.clock = column, by + key, [], "step"
+        if is_glob(sub, file):
+            values = self._from_snapshots(sub, file, path, reduce, key)
+        else:
+            values = np.atleast_1d(read_reals(sub, file, column, path))
+            values = _reduced(values, reduce) if reduce else values
+            self.times: Array = np.arange(len(values), dtype=float)
+        self._shape, self._rows = values.shape, np.arange(len(values))
         self.starts = self._rows == 0
-        if self._keys:
-            self._table = sub.table(file)
-            require_filled(self._table, file, listed(key))
+        if self._keys and not self._files:
+            self._table = sub.table(file, path)
+            require_filled(self._table, file, key)
             self._rows = np.argsort(ranks(self._table, self._keys), kind="stable")
-        if by:
-            groups = ranks(self._table, listed(by))[self._rows]
-            self.starts[1:] = groups[1:] != groups[:-1]
+            if len(key) == 1 and is_real(times := self._table.values(key[0])):
+                self.times, self.clock = as_floats(times[self._rows]), key[0]
+            if by:
+                groups = ranks(self._table, by)[self._rows]
+                self.starts[1:] = groups[1:] != groups[:-1]
         if self.starts.all():
             where = " in any one group" if by else ""
             raise ArtifactError(f"{self.what} has no two values{where}, so it is not a series")
-        self.values = values[self._rows]
+        require_finite(values, self.what, column)  # a sum may have overflowed
+        self.values = values.reshape(len(values), -1)[self._rows]
 
-    def best_so_far(self, values: Array) -> Array:
-        """The running maximum, starting afresh with each group."""
+    def best_so_far(self, *, rising: bool) -> Array:
+        """The running maximum or minimum, starting afresh with each group."""
+        running = (np.maximum if rising else np.minimum).accumulate
         if not self.starts[1:].any():
-            return np.maximum.accumulate(values)
-        # Ranks let each group be lifted above the last without losing a digit.
-        levels, rank = np.unique(values.ravel(), return_inverse=True)
-        lift = np.cumsum(self.starts) * len(levels)
-        best: Array = levels[np.maximum.accumulate(rank + lift) - lift]
-        return best.reshape(values.shape)
+            return running(self.values)
+        # Ranks let each group be lifted clear of the last without losing a digit.
+        levels, rank = np.unique(self.values.ravel(), return_inverse=True)
+        lift = np.cumsum(self.starts) * len(levels) * (1 if rising else -1)
+        best: Array = levels[running(rank + lift) - lift]
+        return best.reshape(self.values.shape)
 
     def place(self, at: int) -> str:
+        if self._files:
+            step, within = divmod(at, self.values.shape[1])
+            inner = position(self._shape[1:], within) if self.values.shape[1] > 1 else ""
+            return f"{clip(self._files[step])} {inner}".rstrip()
         if not self._column:
             return position(self._shape, at)
         row = int(self._rows[at])
         keys = f" ({key_of(self._table, self._keys, row)})" if self._keys else ""
         return position(self._shape, row, self._column) + keys
+
+    def _from_snapshots(
+        self, sub: Submission, file: str, path: str, reduce: Reduce | None, key: tuple[str, ...]
+    ) -> Array:
+        names, steps = snapshots(sub, file), []
+        for name in names:
+            step = read_reals(sub, name, self._column, path)[None]
+            steps.append(_reduced(step, reduce) if reduce else step)
+            if steps[-1].shape != steps[0].shape:
+                has = f"has shape {step.shape[1:]}, and {names[0]} has {steps[0].shape[1:]}"
+                raise ArtifactError(f"{titled(name, path, self._column)} {has}")
+        times = np.array([number_in(name) for name in names], float)
+        if key:
+            clocks = [read_reals(sub, name, None, key[0]) for name in names]
+            times, self.clock = np.array([clock.flat[0] for clock in clocks], float), key[0]
+        elif (np.diff(times) > 0).all():
+            self.clock = "the number in the files' names"
+        else:
+            times = np.arange(len(names), dtype=float)
+        order = np.argsort(times, kind="stable")
+        self._files, self.times = [names[at] for at in order], times[order]
+        exact = any(map(has_huge_ints, steps))
+        return np.concatenate([steps[at].astype(object) if exact else steps[at] for at in order])
+
+
+def _reduced(steps: Array, reduce: Reduce) -> Array:
+    flat = steps.reshape(len(steps), -1)
+    with np.errstate(all="ignore"):
+        if reduce == "norm":
+            return np.asarray(np.linalg.norm(as_floats(flat), axis=1))
+        return np.asarray(getattr(flat if flat.dtype == float else flat.astype(object), reduce)(1))

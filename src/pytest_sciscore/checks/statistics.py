@@ -1,55 +1,69 @@
-"""Checks on estimates and samples, each with a known rate of false alarms."""
+"""The check that an estimate agrees within its errors, with a known rate of false alarms."""
 
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
 
 from pytest_sciscore.artifacts import ArtifactError
-from pytest_sciscore.checks.arguments import Name, Names, listed
-from pytest_sciscore.checks.places import (
-    one_place,
-    position,
-    read_reals,
-    read_truth,
-    reading_truth,
-    require_finite,
-    require_size,
-    titled,
-)
+from pytest_sciscore.artifacts.lazy import Array, np
+from pytest_sciscore.checks.arguments import Name, Names, Positive, listed
+from pytest_sciscore.checks.places import as_floats, beside, read_reals, reading_truth, titled
 from pytest_sciscore.comparing.cells import key_of
-from pytest_sciscore.comparing.compare import spread
+from pytest_sciscore.comparing.compare import position
 from pytest_sciscore.comparing.join import join, ranks, require_unambiguous
-from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.comparing.symmetries import Tolerance
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Files, Submission
-from pytest_sciscore.rubric.evidence import Measurement, Plot, Series
+from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.verdict import Verdict, fail, show
 from pytest_sciscore.task.check import check
 from pytest_sciscore.wording import count, some
 
-Positive = Annotated[float, Meta(gt=0, le=1e308)]
 MIN_SAMPLE = 20
 # Without max_error: how many times the reference's standard error a candidate's may be.
 _ERROR_SLACK = 3.0
 # The least relative error: even a value with an error bar of 0 has been rounded.
 _ROUNDING = 1e-15
+# A sample with this little of the reference's scatter is a constant, whatever noise is on it.
+_FLAT = 1e-6
+# How many times its own estimate the standard error of a skewed sample may be.
+_MAX_STRETCH = 6.0
 
 
 class _Estimate(NamedTuple):
     values: Array
     errors: Array
-    size: float = math.inf
-    """Of the sample that gave the errors. Infinite where they are stated."""
+    sizes: Array
+    """Of the samples that gave the errors. Infinite where they are exact."""
+    skews: Array
+
+    def at(self, positions: Array) -> _Estimate:
+        return _Estimate(*(field[positions] for field in self))
+
+
+def variables(sample: Array) -> Array:
+    """A sample as `[draw, variable]`. A matrix's shorter side is its variables."""
+    sample = sample.squeeze()
+    sample = sample.T if sample.ndim == 2 and len(sample) < sample.shape[1] else sample
+    columns = sample.reshape(-1, sample.shape[-1] if sample.ndim > 1 else 1)
+    return columns if len(columns) >= MIN_SAMPLE else sample.reshape(-1, 1)
+
+
+def require_size(values: Array, least: int, what: str) -> None:
+    if values.size < least:
+        raise ArtifactError(f"{what} has {count(values.size, 'value')}: too small a sample")
 
 
 def _errors_are_capped(args: dict[str, Any]) -> None:
-    one_place(args)
     if args["key"] and not (args["column"] and args["error"]):
         raise ValueError("key pairs the rows of a table of estimates. Add column and error.")
+    if not args["error"] and (args["bins"] or args["period"]):
+        raise ValueError("bins and period are for an estimate with a stated error. Add error.")
+    if args["error"] and args["min_size"] != MIN_SAMPLE:
+        raise ValueError("min_size is for a sample. For a stated error, give bins.")
     expected = args["expected"]
     if expected is None:
         return
@@ -58,7 +72,7 @@ def _errors_are_capped(args: dict[str, Any]) -> None:
     numbers = expected if isinstance(expected, list) else [expected]
     if not numbers or not all(map(math.isfinite, numbers)):
         raise ValueError("expected must be one or more finite numbers")
-    if isinstance(expected, list) and not args["error"]:
+    if isinstance(expected, list) and not args["error"] and args["column"]:
         raise ValueError("without error the numbers are a sample, so expected is its one mean")
 
 
@@ -70,75 +84,100 @@ def within_errors(
     column: Name | None = None,
     path: str = "",
     error: Name | None = None,
+    bins: Annotated[int, Meta(ge=2)] | None = None,
     key: Names | None = None,
     expected: float | list[float] | None = None,
     sigmas: Annotated[float, Meta(gt=0, le=30)] = 3.0,
     max_error: Positive | None = None,
+    min_size: Annotated[int, Meta(ge=MIN_SAMPLE)] = MIN_SAMPLE,
+    period: Positive | None = None,
 ) -> Verdict:
     """An estimate agrees within N standard errors. At 3, a right answer fails 0.27% of the time.
 
     column, path: where the estimate is. For several, the band widens to keep that rate overall.
-    error: the column or path of its standard error. Omitted: the numbers are at least 20
-        independent samples, and the estimate is their mean.
+    error: the column or path of its standard error. Omitted: the numbers are independent samples,
+        and the estimate is their mean. A matrix has one for each column.
+    bins: how many bins or repeats gave that error. Omitted: it is taken as exact.
     key: the columns that identify a row. A list in expected follows their ascending order.
         Omitted: rows are paired in order.
     expected: the exact value or values. Omitted: the reference's, whose error then counts too.
     sigmas: N.
     max_error: the largest standard error allowed. Omitted: three times the reference's.
+    min_size: the smallest sample allowed.
+    period: an estimate may differ by any multiple of this.
     """
-    what, keys = titled(file, column, path), listed(key)
-    if expected is None:
+    what, keys, truth = titled(file, path, column), listed(key), None
+    if expected is not None:
+        want = _stated(np.ravel(np.array(expected, dtype=float)), 0.0)
+    else:
         with reading_truth():
-            want = _estimate(sub.reference, file, column, path, error)
+            if error:
+                want = _read_stated(sub.reference, file, column, path, error, bins)
+            else:
+                truth = _read_sample(sub.reference, file, column, path, MIN_SAMPLE)
+                want = _means(truth, what)
         if max_error is None and not want.errors.any():
             raise TaskFault(f"the reference's standard error for {what} is 0. Add max_error.")
+    if error:
+        got = _read_stated(sub, file, column, path, error, bins)
     else:
-        exact = np.ravel(np.array(expected, dtype=float))
-        want = _Estimate(exact, np.zeros(len(exact)))
-    got, number = _estimate(sub, file, column, path, error), len(want.values)
+        sample = _read_sample(sub, file, column, path, min_size)
+        got, want = _paired_means(sample, truth, want, what)
+    number = len(want.values)
     if len(got.values) != number:
         has = f"{what} has {count(len(got.values), 'value')}"
         return Verdict(0, f"{has}, want {number:,}", feedback=f"{has}, not the expected number")
     if keys:
-        partners = _partners(sub, file, keys, against_reference=expected is None)
+        partners = _partners(sub, file, path, keys, against_reference=expected is None)
         if isinstance(partners, Verdict):
             return partners
-        want = _Estimate(want.values[partners], want.errors[partners])
-    cap = max_error or _ERROR_SLACK * np.maximum(want.errors, np.median(want.errors))
+        want = want.at(partners)
+    if period:
+        got = got._replace(values=Tolerance(period=period).aligned(got.values, want.values))
+
+    def where(at: int) -> str:
+        if number == 1:
+            return ""
+        return f" at {position((number,), at, column)}" if error else f" in mean {at + 1}"
+
+    # An empty bin has an error of 0, and a right answer may still have a count there.
+    floor = max(np.median(want.errors), want.errors[want.errors > 0].min(initial=want.errors.max()))
+    cap = np.broadcast_to(max_error or _ERROR_SLACK * np.maximum(want.errors, floor), number)
     if len(over := np.flatnonzero(got.errors > cap)):
-        limit = np.broadcast_to(cap, number)[over[0]]
         return Verdict(
             0,
-            f"{what}: the standard error{_where(number, over[0], column)} is "
-            f"{got.errors[over[0]]:.3g}, want at most {limit:.3g}",
+            f"{what}: the standard error{where(over[0])} is {got.errors[over[0]]:.3g}, "
+            f"want at most {cap[over[0]]:.3g}",
             feedback=f"{what}: the standard error is too large to show agreement",
         )
-    band = _band(sigmas, number, min(got.size, want.size))
+    band = _band(sigmas, number, np.minimum(got.sizes, want.sizes))
     with np.errstate(all="ignore"):
-        gap, combined = np.abs(got.values - want.values), np.hypot(got.errors, want.errors)
+        gap = np.abs(got.values - want.values)
+        ours = np.fmax(_for_skew(got, want, band), _for_counts(got, want))
+        combined = np.hypot(np.minimum(ours, cap), _for_skew(want, got, band))
         combined = np.maximum(combined, _ROUNDING * np.abs(want.values))
         pulls = np.where(gap == 0, 0.0, gap / combined)
-    at = int(pulls.argmax())
-    ours, theirs, ok = got.values[at], want.values[at], bool(pulls[at] <= band)
+    at = int((pulls / band).argmax())
+    value, wanted, ok = got.values[at], want.values[at], bool(pulls[at] <= band[at])
     return Verdict(
         float(ok),
-        f"{what}{_where(number, at, column)}: got {show(ours)} +/- {got.errors[at]:.3g}, "
-        f"want {show(theirs)}; {pulls[at]:.3g} standard errors apart, and {band:.3g} are allowed",
+        f"{what}{where(at)}: got {show(value)} +/- {got.errors[at]:.3g}, want {show(wanted)}; "
+        f"{pulls[at]:.3g} standard errors apart, and {band[at]:.3g} are allowed",
         feedback="" if ok else f"{what} is too many standard errors from the expected value",
-        measurements=[Measurement(what, gap[at], band * combined[at], ours, theirs)],
+        measurements=[Measurement(what, gap[at], band[at] * combined[at], value, wanted)],
     )
 
 
 def _partners(
-    sub: Submission, file: str, keys: tuple[str, ...], *, against_reference: bool
+    sub: Submission, file: str, path: str, keys: tuple[str, ...], *, against_reference: bool
 ) -> Array | Verdict:
     """For each of the candidate's rows, the position of its wanted value. Else a zero."""
-    table = sub.table(file)
+    table = sub.table(file, path)
     if not against_reference:
         order = ranks(table, keys)
         known, partners = np.unique(order, return_inverse=True)
         return partners if len(known) == len(table) else fail(f"{file} repeats a key")
-    truth = sub.reference.table(file)
+    truth = sub.reference.table(file, path)
     rows = join(table, truth, keys)
     require_unambiguous(rows, truth, file, keys)
     if len(rows.missing):
@@ -149,139 +188,111 @@ def _partners(
     return partners
 
 
-def _estimate(
-    files: Files, file: str, column: str | None, path: str, error: str | None
+def _stated(values: Array, errors: Array | float, bins: int | None = None) -> _Estimate:
+    zeros = np.zeros(len(values))
+    return _Estimate(values, zeros + errors, zeros + (bins or math.inf), zeros)
+
+
+def _read_stated(
+    files: Files, file: str, column: str | None, path: str, error: str, bins: int | None
 ) -> _Estimate:
-    values, what = read_reals(files, file, column, path), titled(file, column, path)
-    require_finite(values, what, column)
-    if error is None:
-        require_size(values, MIN_SAMPLE, what)
-        with np.errstate(all="ignore"):
-            mean, scatter = values.mean(), values.std(ddof=1)
-        if not np.isfinite([mean, scatter]).all():
-            raise ArtifactError(f"{what} holds numbers too large to average")
-        error_of_mean = scatter / math.sqrt(values.size)
-        return _Estimate(np.array([mean]), np.array([error_of_mean]), values.size)
-    errors = read_reals(files, file, column and error, "" if column else error)
-    require_finite(errors, titled(file, error), column)
-    if errors.size != values.size:
-        raise ArtifactError(f"{what} has {values.size:,} values but {errors.size:,} errors")
+    values = as_floats(read_reals(files, file, column, path)).ravel()
+    errors = as_floats(read_reals(files, file, *beside(column, path, error))).ravel()
+    if len(errors) != len(values):
+        what = titled(file, path, column)
+        raise ArtifactError(f"{what} has {len(values):,} values but {len(errors):,} errors")
     if (errors < 0).any():
         raise ArtifactError(f"{titled(file, error)}: a standard error is negative")
-    return _Estimate(values.ravel(), errors.ravel())
+    return _stated(values, errors, bins)
 
 
-def _band(sigmas: float, number: int, size: float) -> float:
+def _read_sample(files: Files, file: str, column: str | None, path: str, least: int) -> Array:
+    values = as_floats(read_reals(files, file, column, path))
+    require_size(values, least, titled(file, path, column))
+    return variables(values)
+
+
+def _means(sample: Array, what: str) -> _Estimate:
+    """Each variable's and, if there are several, that of their mean: they may be correlated."""
+    with np.errstate(all="ignore"):
+        if sample.shape[1] > 1:
+            sample = np.column_stack([sample, sample.mean(axis=1)])
+        size, means = len(sample), sample.mean(axis=0)
+        scatter = np.where(np.ptp(sample, axis=0) > 0, sample.std(axis=0, ddof=1), 0.0)
+        skews = np.nan_to_num((((sample - means) / scatter) ** 3).sum(axis=0), posinf=0, neginf=0)
+    if not np.isfinite([means, scatter]).all():
+        raise ArtifactError(f"{what} holds numbers too large to average")
+    skews *= size / (size - 1) / (size - 2)
+    return _Estimate(means, scatter / math.sqrt(size), np.full(len(means), size), skews)
+
+
+def _paired_means(
+    sample: Array, truth: Array | None, want: _Estimate, what: str
+) -> tuple[_Estimate, _Estimate]:
+    """The means to compare. A lone variable stands against each of the other side's."""
+    got, ours = _means(sample, what), sample.shape[1]
+    theirs = len(want.values) if truth is None else truth.shape[1]
+    if ours == theirs > 1:
+        mine = wanted = np.arange(len(want.values))
+    elif truth is None and theirs > 1:
+        has = f"{what} has {count(ours, 'column')}"
+        raise ArtifactError(f"{has} of samples, which is not the expected number")
+    else:  # the last of either side is the mean of all
+        mine = np.array([*range(len(got.values)), *[-1] * (len(want.values) - 1)])
+        wanted = np.array([*[-1] * len(got.values), *range(len(want.values) - 1)])
+    got, want = got.at(mine), want.at(wanted)
+    if truth is not None and ours != theirs:  # a part has the error of a part
+        want = want._replace(errors=want.errors * np.where(wanted < 0, math.sqrt(ours), 1))
+    their_scatter = 0.0 if truth is None else want.errors * np.sqrt(want.sizes)
+    least = np.maximum(_FLAT * their_scatter, 10 * _ROUNDING * np.abs(got.values))
+    errors = got.errors.copy()
+    for at in np.flatnonzero(got.errors * np.sqrt(got.sizes) <= least):
+        if mine[at] == ours or (ours > 1 and mine[at] < 0):
+            continue  # shares that sum to 1 have a constant mean
+        # Rare events may all be missed, as the reference shows. Otherwise it was never sampled.
+        alike = 0.0 if truth is None else np.isclose(truth, got.values[at], 1e-12, 0).mean(0).max()
+        if alike ** len(sample) < 1e-6:
+            raise ArtifactError(f"{what} is the same number throughout, so it is not a sample")
+        errors[at] = want.errors[at] * math.sqrt(want.sizes[at] / len(sample))
+    return got._replace(errors=errors), want
+
+
+def _for_skew(one: _Estimate, other: _Estimate, band: Array) -> Array:
+    """A sample that missed its long tail has too small a mean and too small an error, together.
+
+    So towards its tail the error is taken to grow with the mean. benchmarks/false_alarms.py
+    measures what that leaves.
+    """
+    towards = np.maximum(one.skews * np.sign(other.values - one.values), 1e-9)
+    growth = np.maximum(2 * band * towards / np.sqrt(one.sizes), 1e-9)
+    stretch = np.where(one.skews == 0, 1.0, np.minimum(np.expm1(growth) / growth, _MAX_STRETCH))
+    return np.asarray(one.errors * stretch)
+
+
+def _for_counts(got: _Estimate, want: _Estimate) -> Array:
+    """In a tally, 1 +/- 1 is no sign that 5 is wrong. The errors that give Poisson's exact odds."""
+    filled = got.values > 0
+    if len(set(got.values[filled].tolist())) < 2 or (got.values < 0).any():
+        return got.errors
+    weight = np.median(got.errors[filled] ** 2 / got.values[filled])
+    counts, means = got.values / weight, want.values / weight
+    whole = np.round(counts)
+    tally = np.isclose(counts, whole, 0.02) & np.isclose(got.errors / weight, whole**0.5, 0.05)
+    if tally.mean() < 0.75:
+        return got.errors
+    from scipy import special
+
+    odds = np.where(whole < means, special.pdtr(whole, means), special.pdtrc(whole - 1, means))
+    errors = np.abs(got.values - want.values) / np.maximum(-special.ndtri(odds), 0.1)
+    return np.where(tally, errors, got.errors)
+
+
+def _band(sigmas: float, number: int, sizes: Array) -> Array:
     """The standard errors to allow, so that false alarms are as rare as for one normal value."""
-    if number == 1 and size == math.inf:
-        return sigmas
+    if number == 1 and sizes[0] == math.inf:
+        return np.array([sigmas])
     from scipy import special
 
     tail = -math.expm1(math.log1p(-math.erfc(sigmas / math.sqrt(2))) / number) / 2  # Sidak
-    return -float(special.ndtri(tail) if size == math.inf else special.stdtrit(size - 1, tail))
-
-
-def _where(number: int, at: int, column: str | None) -> str:
-    return f" at {position((number,), int(at), column)}" if number > 1 else ""
-
-
-def _distribution_exists(args: dict[str, Any]) -> None:
-    one_place(args)
-    if isinstance(args["expected"], dict):
-        _distribution(args["expected"])
-        if args["min_size"] is None:
-            raise ValueError("add min_size, since too small a sample agrees with anything")
-
-
-def _distribution(expected: dict[str, Any]) -> Any:
-    from scipy import stats
-
-    name = expected.get("distribution")
-    family = getattr(stats, str(name), None)
-    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
-        raise ValueError(f'expected.distribution is {name!r}. Name one of scipy.stats, as "norm".')
-    try:
-        found = family(**{key: value for key, value in expected.items() if key != "distribution"})
-        if np.isfinite(float(found.median())):
-            return found
-    except (TypeError, ValueError):
-        pass
-    takes = ", ".join(filter(None, [family.shapes, "loc", "scale" * hasattr(family, "pdf")]))
-    raise ValueError(f"expected does not hold valid parameters for {name}, which takes {takes}")
-
-
-@check(truth="expected", validate=_distribution_exists)
-def same_distribution(
-    sub: Submission,
-    *,
-    file: Name,
-    column: Name | None = None,
-    path: str = "",
-    expected: Name | dict[str, Any] | None = None,
-    alpha: Annotated[float, Meta(gt=0, le=0.05)] = 0.001,
-    min_size: Annotated[int, Meta(ge=MIN_SAMPLE)] | None = None,
-) -> Verdict:
-    """Independent samples follow the right distribution, by the Kolmogorov-Smirnov test.
-
-    column, path: where the samples are.
-    expected: a file of samples in the task's folder, or a distribution of scipy.stats, as in
-        { distribution = "norm", loc = 0, scale = 2 }. Omitted: the reference's samples.
-    alpha: the share of right answers that fail by chance, at most.
-    min_size: the smallest sample allowed. Omitted: half as many as the ground truth has.
-    """
-    what = titled(file, column, path)
-    if isinstance(expected, dict):
-        truth_size, steps = math.inf, partial(_steps_of_law, _distribution(expected))
-    else:
-        truth = _truth_sample(read_truth(sub, file, column, path, expected), what)
-        truth_size, steps = len(truth), partial(_steps_of_sample, truth)
-    values = read_reals(sub, file, column, path)
-    require_finite(values, what, column)
-    require_size(values, min_size or max(MIN_SAMPLE, int(truth_size) // 2), what)
-    points, counts = np.unique(values, return_counts=True)
-    ours = np.cumsum(counts) / values.size
-    with np.errstate(all="ignore"):
-        before, theirs = steps(points)
-    gaps = np.maximum(ours - theirs, before - (ours - counts / values.size))
-    # The Dvoretzky-Kiefer-Wolfowitz bound, which ties only make safer. For two small samples it
-    # holds in the tail alone, hence the cap on alpha.
-    allowed = math.sqrt(math.log(2 / alpha) / 2 * (1 / values.size + 1 / truth_size))
-    if allowed >= 1 and values.size >= truth_size:
-        raise TaskFault(f"the ground truth for {what} is too small a sample for alpha {alpha:g}")
-    if allowed >= 1:
-        return fail(f"{what} has {count(values.size, 'value')}: too small a sample")
-    at = int(gaps.argmax())
-    message = (
-        f"{what}: the cumulative distributions differ by {gaps[at]:.3g} at {points[at]:.6g}; "
-        f"chance allows {allowed:.3g}, for {values.size:,} values and alpha {alpha:g}"
-    )
-    measured = [Measurement(f"{what}, Kolmogorov-Smirnov distance", gaps[at], allowed)]
-    if gaps[at] <= allowed:
-        return Verdict(1, message, measurements=measured)
-    picks = spread(len(points), 60)
-    x, y = points[picks].tolist(), theirs[picks]
-    wanted = Series("wanted", x, tuple(y), tuple(y - allowed), tuple(y + allowed))
-    plot = Plot(what, (wanted, Series("got", x, tuple(ours[picks]))), y_label="cumulative share")
-    feedback = f"{what} does not follow the expected distribution"
-    return Verdict(0, message, feedback=feedback, measurements=measured, plots=[plot])
-
-
-def _steps_of_law(law: Any, points: Array) -> tuple[Array, Array]:
-    """The cumulative distribution just below each point, and at it."""
-    at = law.cdf(points)
-    return (at - law.pmf(points) if hasattr(law.dist, "pmf") else at), at
-
-
-def _steps_of_sample(sample: Array, points: Array) -> tuple[Array, Array]:
-    """The same for a sample, in which 3 * 0.1, 3 / 10 and its float32 are one value."""
-    noise = 1e-12 * np.median(np.abs(sample))
-    reach = np.minimum(1e-5 * np.abs(points) + noise, 1e-4 * np.ptp(sample) + noise)
-    below = np.searchsorted(sample, points - reach, "left")
-    at = np.searchsorted(sample, points + reach, "right")
-    return below / len(sample), at / len(sample)
-
-
-def _truth_sample(values: Array, what: str) -> Array:
-    if values.dtype.kind not in "iuf" or values.size < MIN_SAMPLE or not np.isfinite(values).all():
-        raise TaskFault(f"the ground truth for {what} must be {MIN_SAMPLE} or more finite numbers")
-    return np.sort(values.astype(float), axis=None)
+    student = special.stdtrit(np.minimum(sizes - 1, 1e9), tail)
+    return -np.where(sizes == math.inf, special.ndtri(tail), student)

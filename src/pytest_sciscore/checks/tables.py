@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pytest_sciscore.artifacts import ArtifactError, Table
+from pytest_sciscore.artifacts.lazy import np
 from pytest_sciscore.artifacts.names import fold_name
 from pytest_sciscore.checks.arguments import Count, Name, NameList, Names, listed
-from pytest_sciscore.checks.mistakes import known_mistakes
+from pytest_sciscore.checks.mistakes import with_mistakes
 from pytest_sciscore.comparing.cells import key_of, require_filled, told_apart_by_case
 from pytest_sciscore.comparing.join import ranks
-from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.tolerance import describe_tolerance
@@ -18,10 +18,11 @@ from pytest_sciscore.wording import count, some
 
 
 @check(truth="columns")
-def csv_columns(
+def table_columns(
     sub: Submission,
     *,
     file: Name,
+    path: str = "",
     columns: NameList | None = None,
     exact_names: bool = False,
     exact_order: bool = False,
@@ -29,13 +30,14 @@ def csv_columns(
 ) -> Verdict:
     """A table has these columns.
 
+    path: the table's name, in a file that holds several.
     columns: their names. Omitted: the reference's.
     exact_names: upper and lower case must match too.
     exact_order: they must come in this order.
     allow_extra: the table may have other columns as well.
     """
-    wanted = columns or list(sub.reference.table(file).columns)
-    table = sub.table(file)
+    wanted = columns or list(sub.reference.table(file, path).columns)
+    table = sub.table(file, path)
     found, folded = list(table.columns), [fold_name(name) for name in table.columns]
     # The reference's names can be data, as in a pivoted table.
     private = f"{file} does not have the expected columns" if columns is None else ""
@@ -65,36 +67,37 @@ def _place(name: str, found: list[str], folded: list[str]) -> int:
 
 
 @check(truth="expected")
-def csv_row_count(
+def table_row_count(
     sub: Submission,
     *,
     file: Name,
+    path: str = "",
     expected: Count | None = None,
     atol: float = 0.0,
     rtol: float = 0.0,
 ) -> Verdict:
     """A table has the right number of rows, not counting its header or empty rows.
 
+    path: the table's name, in a file that holds several.
     expected: the number. Omitted: the reference's.
     atol, rtol: it may be off by atol + rtol * expected.
     """
-    want = len(sub.reference.table(file)) if expected is None else expected
-    table = sub.table(file)
+    want = len(sub.reference.table(file, path)) if expected is None else expected
+    table = sub.table(file, path)
     got, allowed = len(table), atol + rtol * want
     measured = [Measurement(f"{file}, rows", abs(got - want), allowed, got, want)]
     if abs(got - want) <= allowed:
         return Verdict(1, f"{file} has {count(got, 'row')}", measurements=measured)
     margin = f" within {describe_tolerance(atol, rtol)}" if allowed else ""
-    findings = known_mistakes(sub, lambda mistake: len(mistake.table(file)) == got) if got else []
-    if got > want > 0 and _distinct_rows(table) == want:
-        findings.insert(0, "the surplus rows are exact repeats of others")
-    return Verdict(
+    repeats = got > want > 0 and _distinct_rows(table) == want
+    verdict = Verdict(
         0,
         f"{file} has {count(got, 'row')}, want {want:,}{margin}",
         feedback=f"{file} has {count(got, 'row')}, which is not the expected number",
         measurements=measured,
-        findings=findings,
+        findings=["the surplus rows are exact repeats of others"] * repeats,
     )
+    return with_mistakes(verdict, sub, lambda mistake: len(mistake.table(file, path)) == got > 0)
 
 
 def _distinct_rows(table: Table) -> int:
@@ -106,15 +109,22 @@ def _distinct_rows(table: Table) -> int:
 
 @check
 def sorted_unique(
-    sub: Submission, *, file: Name, key: Names, descending: bool = False, ordered: bool = True
+    sub: Submission,
+    *,
+    file: Name,
+    path: str = "",
+    key: Names,
+    descending: bool = False,
+    ordered: bool = True,
 ) -> Verdict:
     """A table's rows are sorted by a key, and no key is repeated or empty.
 
+    path: the table's name, in a file that holds several.
     key: a column, or several to sort by in turn.
     descending: the largest comes first.
     ordered: false asks only that the keys are unique.
     """
-    table, keys = sub.table(file), listed(key)
+    table, keys = sub.table(file, path), listed(key)
     require_filled(table, file, keys)
     if not len(table):
         return fail(f"{file} has no rows")

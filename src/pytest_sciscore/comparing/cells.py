@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError, Table, numerals
+from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.artifacts.names import fold_name
-from pytest_sciscore.comparing.compare import as_array
-from pytest_sciscore.comparing.lazy_numpy import Array, np
+from pytest_sciscore.comparing.compare import as_array, nfc
 from pytest_sciscore.wording import clip
 
 NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -22,6 +24,27 @@ _MAY_BE_MORE = "-0123456789tTfFnN"  # how a number or one of those words begins
 # Among text, 007 and 12e45 are more likely labels than numbers.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})((?:\.[0-9]+)?(?:[eE][-+][0-9]{1,3})?)")
 _text_columns: WeakKeyDictionary[Table, dict[str, Array]] = WeakKeyDictionary()
+
+
+def paired_cells(got: Table, want: Table, column: str) -> tuple[Array, Array]:
+    """One column of two tables. Dates, times and durations are compared by value."""
+    # Where neither side shows whether the day comes first, the same text is the same date.
+    readings = (table.readings(column) for table in (want, got))
+    if (most := next(readings)) and (least := next(readings)) and 1 in (most, least):
+        ours, theirs = got.times(column), want.times(column)
+        if ours is not None and theirs is not None and ours.dtype.kind == theirs.dtype.kind:
+            unit = np.result_type(ours, theirs)
+            return ours.astype(unit), theirs.astype(unit)
+    return cells(got, column), cells(want, column)
+
+
+def written_like(table: Table, column: str, want: Array) -> tuple[Array, Array]:
+    """A column, and a leaf's list of strings for it. Its "01" is not the number 1."""
+    times = table.times(column) if table.readings(column) == 1 else None
+    if times is not None and times.dtype.kind == "M":
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            return times, np.array(want.tolist(), "datetime64")
+    return meanings(table.strings(column)), want
 
 
 def cells(table: Table, column: str) -> Array:
@@ -78,8 +101,10 @@ def key_of(table: Table, keys: Sequence[str], row: int) -> str:
 
 
 def _meaning(cell: Any) -> Any:
-    if not isinstance(cell, str) or cell[:1] not in _MAY_BE_MORE:
+    if not isinstance(cell, str):
         return cell
+    if not cell.isascii() or cell[:1] not in _MAY_BE_MORE:
+        return nfc(cell)
     if number := _PLAIN_NUMBER.fullmatch(cell):
         return float(cell) if number[1] else int(cell)
     return cell if cell == "Nan" else _WORDS.get(cell.lower(), cell)  # Nan is a name

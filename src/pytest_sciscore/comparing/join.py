@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pytest_sciscore.artifacts import Table
+from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.artifacts.threads import threaded_map
-from pytest_sciscore.comparing.cells import cells, key_of
+from pytest_sciscore.comparing.cells import cells, key_of, paired_cells
 from pytest_sciscore.comparing.compare import has_huge_ints, is_real
-from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
 
 MANY_ROWS = 200_000
@@ -112,7 +112,9 @@ def ranks(table: Table, keys: Sequence[str]) -> Array:
 
 def _column_codes(got: Table, want: Table, key: str, *, merge: bool) -> tuple[Array, Array]:
     """One key column of each table, as int64s that are equal where the keys are."""
-    theirs, ours = cells(want, key), cells(got, key)
+    ours, theirs = paired_cells(got, want, key)
+    if theirs.dtype.kind in "Mm":
+        ours, theirs = ours.view(np.int64), theirs.view(np.int64)
     if ours.dtype == theirs.dtype == np.int64:
         return ours, theirs
     if ours.dtype == theirs.dtype == np.uint64:
@@ -136,6 +138,8 @@ def _sortable(value: Any) -> tuple[int, Any]:
         return 2, 0
     if isinstance(value, bool):  # among words, true comes after tree
         value = str(value).lower()
+    if isinstance(value, complex):
+        return (3, (value.real, value.imag)) if value.imag else (0, value.real)
     return int(isinstance(value, str)), value
 
 

@@ -20,6 +20,10 @@ _ZERO = 1e-9
 
 def rearranged(got: Array, want: Array, tolerance: Tolerance) -> list[str]:
     """Right values that are laid out wrongly."""
+    if got.shape[1:] == want.shape[1:] and got.ndim == 2 and len(got) == len(want) + 1:
+        numbered = np.array_equal(got[0], np.arange(got.shape[1]))
+        cause = "the first line could be a row, or pandas' numbers for the columns. It was read as"
+        return [f"{cause} a row: write header=False, or set skip = 1 under [files]"] * numbered
     if got.size != want.size or not want.size:
         return []
     causes = {}

@@ -152,8 +152,8 @@ class Grader:
         ahead: deque[Future[Grade]] = deque()
         try:
             for task, candidate in pairs:
-                work = (None, candidate) if completions else (candidate, None)
-                ahead.append(self._submit(task, *work, None))
+                work, text = (None, candidate) if completions else (candidate, None)
+                ahead.append(self._submit(task, work, text, None))
                 if len(ahead) > 16 * self._workers:
                     yield self._pool.wait(ahead.popleft())
             while ahead:

@@ -235,7 +235,7 @@ def _not_tests(task: Task) -> Iterator[Path]:
 
 
 def _regrouped(items: list[pytest.Item]) -> list[pytest.Item]:
-    """A candidate's leaves share its runs, and a task's its reference, however they are shuffled."""
+    """However they are shuffled, leaves share a candidate's runs and a task's reference."""
     groups: dict[object, dict[object, list[pytest.Item]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
         keys = (id(item.owner.task), item.owner) if isinstance(item, LeafItem) else (item, None)

@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 import pkgutil
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
 from importlib import import_module
@@ -30,10 +30,8 @@ Changes = Mapping[str, Array | None]
 Picker = Callable[[int, str], Array]
 """Given a number of rows and the name of what has them, which to keep and in what order."""
 Shape = tuple[int, ...]
-Slab = tuple[int | slice, ...]
+Slab = tuple[slice, ...]
 
-PIECE = 2**18
-"""The most values in one piece: few enough to stay in the processor's cache."""
 _LISTED = 20
 
 
@@ -75,10 +73,9 @@ class Format:
     def shape(self, member: str) -> Shape:
         return self.read(member).shape
 
-    def pieces(self, member: str) -> Iterator[Array]:
-        """The member's values in flat runs, whose lengths depend on its shape alone."""
-        whole = self.read(member)
-        return (whole[(*slab, ...)].ravel() for slab in slabs(whole.shape))
+    def stored(self, member: str) -> AbstractContextManager[Stored]:
+        """The member, while its file is open."""
+        return nullcontext(Stored.of(self.read(member)))
 
     def write(self, changes: Changes, rows: Picker | None = None) -> bytes | None:
         """The file with those changes, or None if it cannot hold them."""
@@ -105,6 +102,12 @@ class Format:
     def find(self, path: str) -> str:
         """The member that a check means by `path`."""
         return find_name(path, self.members(), "array")
+
+    def value(self, path: str) -> Any:
+        """One member as plain data or, without a path, each of them by name."""
+        if path or self.members() == [""]:
+            return self.read(self.find(path)).tolist()
+        return {member: self.read(member).tolist() for member in self.members()}
 
     def array(self, path: str | None) -> Array:
         """The numbers that a check asks for. A file's only array needs no name."""
@@ -171,6 +174,7 @@ class Stored(NamedTuple):
     shape: Shape
     item_bytes: int
     take: Callable[[Slab], Array]
+    chunks: Shape | None = None
 
     @classmethod
     def of(cls, array: Array) -> Stored:
@@ -190,7 +194,6 @@ class Container(Format):
     """
 
     def stored(self, member: str) -> AbstractContextManager[Stored]:
-        """The member, while its file is open."""
         raise NotImplementedError
 
     def rewrite(self, changes: Changes) -> bytes | None:
@@ -207,15 +210,6 @@ class Container(Format):
     def read(self, member: str) -> Array:
         with self.stored(member) as stored:
             return plain(stored.whole(), member)
-
-    def pieces(self, member: str) -> Iterator[Array]:
-        with self.stored(member) as stored:
-            size = math.prod(stored.shape) * stored.item_bytes
-            limits.check_size(size, limits.PIECEWISE_BYTES, unpacked=True)
-            largest = min(size, PIECE * stored.item_bytes)
-            limits.check_size(largest, limits.DATA_BYTES, unpacked=True)
-            for slab in slabs(stored.shape):
-                yield plain(stored.take(slab), member).ravel()
 
     def keys(self, member: str) -> tuple[str, ...]:
         marks = "[/@]" if self.is_attribute(member) else "/"
@@ -268,18 +262,6 @@ class Tabular(Format):
     @cached_property
     def _columns(self) -> ColumnsByName:
         return ColumnsByName(self._sheet.columns)
-
-
-def slabs(shape: Shape) -> Iterator[Slab]:
-    """Indices that cut an array into runs of at most PIECE values, in order."""
-    if math.prod(shape) <= PIECE:
-        yield ()
-        return
-    axis = next(at for at in range(len(shape)) if math.prod(shape[at + 1 :]) <= PIECE)
-    step = PIECE // math.prod(shape[axis + 1 :])
-    for outer in np.ndindex(shape[:axis]):
-        for start in range(0, shape[axis], step):
-            yield (*outer, slice(start, min(start + step, shape[axis])))
 
 
 def plain(stored: Any, member: str) -> Array:

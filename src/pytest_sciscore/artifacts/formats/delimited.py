@@ -12,10 +12,11 @@ from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.body import csv, read_irregular, read_regular
 from pytest_sciscore.artifacts.errors import Unreadable, quote
 from pytest_sciscore.artifacts.formats import Changes, Picker, Tabular
-from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, TableLayout, find_layout
+from pytest_sciscore.artifacts.header import REMEDY, RULE, settled_layout
+from pytest_sciscore.artifacts.layout import SAMPLE_ROWS, TableLayout
 from pytest_sciscore.artifacts.lazy import Array, np, pa
 from pytest_sciscore.artifacts.numerals import is_number, is_numeric
-from pytest_sciscore.artifacts.source import to_utf8, unify_line_ends
+from pytest_sciscore.artifacts.source import Source, to_utf8, unify_line_ends
 from pytest_sciscore.artifacts.table import Sheet
 
 # A smaller file is read in less time than pyarrow takes to start on it.
@@ -24,6 +25,7 @@ PYARROW_FROM = 16 * 1024
 _BLOCK = 2**18  # stays in the processor's cache
 _HEAD_SIZES = (8 * 1024, 128 * 1024, 2 * limits.MIB)
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
+_LAST_RULE = re.compile(rf"\n({RULE})\s*\Z".encode())
 _ROW_START = re.compile(r"^[^\S\n]*+[^#\s]", re.M)
 _SPOILT = re.compile(r"(?<!\w)[0-9]|^#[A-Z]+[!?/]")
 _OTHER_TEXT = re.compile(rb'\s*+(?:(\[\s*+)?\{\s*+"|<[?!]|<html|<table)')
@@ -34,11 +36,11 @@ class Delimited(Tabular):
     suffixes = (".csv", ".tsv", ".tab")
 
     def load(self) -> Sheet:
-        return _load(self.source.read(), needs_header=True)
+        return parse_table(self.source.read(), self.source, needs_header=True)
 
     def array(self, path: str | None) -> Array:
         if path is None:
-            return _load(self.source.read(), needs_header=False).matrix(None)
+            return parse_table(self.source.read(), self.source, needs_header=False).matrix(None)
         return super().array(path)
 
     def write(self, changes: Changes, rows: Picker | None = None) -> bytes | None:
@@ -66,15 +68,20 @@ def _as_text(values: Any) -> Any:
     return pa.array(list(map(str, values)) if values.dtype == object else values).cast(pa.string())
 
 
-def _load(data: bytes, *, needs_header: bool) -> Sheet:
-    data = to_utf8(data)
+def parse_table(data: bytes, source: Source, needs_header: bool) -> Sheet:
+    data, skip = to_utf8(data), source.section.skip
+    if skip:  # Blank, so that lines keep their numbers.
+        ends = [end.end() for end in islice(_LINE_END.finditer(data), skip)]
+        data = b"\n" * len(ends) + (data[ends[-1] :] if len(ends) == skip else b"")
+    if rule := _LAST_RULE.search(data, max(len(data) - 2000, 0)):
+        data = data[: rule.start() + 1] if rule[1] in data[:8192][: rule.start()] else data
     if _OTHER_TEXT.match(data):
         raise Unreadable("holds JSON, HTML or XML. Save the table as CSV or Parquet")
     if data.startswith(b"```"):
         raise Unreadable("begins with a Markdown fence. Save the table alone")
     lines = _count_lines(data)
     limits.check_shape(lines - 1, 1)
-    layout = find_layout(_head(data))
+    layout = settled_layout(_head(data), source.hints, source.section)
     limits.check_shape(lines - layout.first_line + 1, len(layout.names))
     if needs_header:
         _require_header(layout)
@@ -88,7 +95,7 @@ def _require_header(layout: TableLayout) -> None:
         first = layout.sample[0]
         raise Unreadable(
             f"has no header that names each column: line {first.line} already holds numbers, "
-            f"{quote(first.text)}. Put the names above them"
+            f"{quote(first.text)}. Put the names above them, {REMEDY}"
         )
 
 

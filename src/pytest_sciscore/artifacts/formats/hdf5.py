@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -22,7 +22,6 @@ h5py = Library("h5py")
 _ERRORS = (KeyError, ValueError, TypeError, RuntimeError, OverflowError, AttributeError, IndexError)
 _MOST_LINKS = 32
 _COMPLEX = {("re", "im"), ("real", "imag")}  # h5py itself knows ("r", "i")
-_READ_AHEAD = 64 * limits.MIB
 _CHUNK_CACHE = 32 * limits.MIB
 _TEXT_ITEM_BYTES = 64  # what a short string costs in memory
 
@@ -251,31 +250,9 @@ def _stored(files: OpenFiles, node: Node, place: Place) -> Stored:
         stored = Stored(dataset.shape, size, lambda _: _assemble(files, node))
         whole = stored.whole()
         return Stored.of(_numbers(whole[place.field] if place.field else whole))
-    take = partial(_take, dataset, place.field)
-    stored = Stored(dataset.shape, size, _ByLayer(take, dataset, size) if dataset.chunks else take)
+    stored = Stored(dataset.shape, size, partial(_take, dataset, place.field), dataset.chunks)
     has_inner_axes = (dataset.dtype[place.field] if place.field else dataset.dtype).shape
     return Stored.of(stored.whole()) if has_inner_axes else stored
-
-
-class _ByLayer:
-    """Reads to the end of a layer of chunks, or each piece that crosses one would unpack it."""
-
-    def __init__(self, take: Callable[[Slab], Array], dataset: Any, item_bytes: int) -> None:
-        self._take, self._layer = take, dataset.chunks[0]
-        self._most = _READ_AHEAD // max(math.prod(dataset.shape[1:]) * item_bytes, 1)
-        self._start, self._rows = 0, np.empty(0)
-
-    def __call__(self, slab: Slab) -> Array:
-        if not (slab and self._most):
-            return self._take(slab)
-        first = slab[0]
-        start, stop = (first, first + 1) if isinstance(first, int) else (first.start, first.stop)
-        if not self._start <= start < stop <= self._start + len(self._rows):
-            end = max(stop, min(stop + -stop % self._layer, start + self._most))
-            self._start, self._rows = start, np.empty(0)  # frees the last layer first
-            self._rows = self._take((slice(start, end),))
-        rows = self._rows[start - self._start : stop - self._start]
-        return np.array(rows[(0, *slab[1:])] if isinstance(first, int) else rows)
 
 
 def _check_storage(dataset: Any) -> None:

@@ -12,16 +12,17 @@ from typing import Any
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, blaming, quote
-from pytest_sciscore.artifacts.formats import Changes, Format, Picker
+from pytest_sciscore.artifacts.formats import Changes, Form, Format, Picker, has_suffix
 from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.artifacts.limits import TOO_DEEP, TOO_LONG
-from pytest_sciscore.artifacts.source import to_text
+from pytest_sciscore.artifacts.source import Source, to_text
 
 # An object with more keys than this holds data, like a list.
 MAX_KEYS = 64
 
 # Escaped backslashes and whole pairs are matched only to step over them.
 _SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.I)
+_OPENS = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+[\[{]")
 _WHOLE_FLOAT = re.compile(r"(-?[0-9]{16,20})\.0+")
 _JSON_HINTS = {  # by the text at which the parser stopped
     r"'": "JSON needs double quotes: write the file with json.dump, not str or print",
@@ -42,6 +43,16 @@ class Json(Format):
     what = "JSON"
     form = "json"
     suffixes = (".json",)
+
+    @classmethod
+    def claims(cls, source: Source, wanted: Form | None) -> bool:
+        """By any name, if all of it is JSON."""
+        if cls is not Json or wanted in ("table", "text") or not _OPENS.match(source.head):
+            return False
+        try:
+            return has_suffix(source.name, cls.suffixes) or cls(source).data() is not None
+        except Unreadable:
+            return False
 
     def data(self) -> Any:
         return load_json(self.source.read(limits.TEXT_BYTES))
@@ -121,6 +132,8 @@ def load_json(data: bytes) -> Any:
     text = to_text(data)
     if not text.strip():
         raise Unreadable("is empty")
+    if text.count("[") + text.count("{") > limits.COLLECTIONS:
+        raise Unreadable(f"has more than the limit of {limits.COLLECTIONS:,} lists and objects")
     if "\\u" in text:  # half a surrogate pair would crash whoever encodes the string later
         text = _SURROGATE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
     try:

@@ -13,6 +13,7 @@ from pytest_sciscore.artifacts.errors import Unreadable, library_errors, quote
 from pytest_sciscore.artifacts.formats import Changes, Picker, Tabular
 from pytest_sciscore.artifacts.lazy import Library, np, pa
 from pytest_sciscore.artifacts.table import Column, Sheet, fill_in_names
+from pytest_sciscore.artifacts.times import as_clock
 
 parquet = Library("pyarrow.parquet")
 
@@ -23,15 +24,24 @@ class Parquet(Tabular):
     suffixes = (".parquet", ".pq")
 
     def load(self) -> Sheet:
-        with library_errors("the Parquet data", pa.ArrowException, UnicodeDecodeError):
-            table = _in_order(_read(self.source.read()))
+        what = f"the {type(self).__name__} data"
+        with library_errors(what, pa.ArrowException, UnicodeDecodeError):
+            table = _in_order(self.arrow_table())
             columns = list(map(_column, table.column_names, table.columns))
         if not columns:
             raise Unreadable("has no columns")
         return Sheet(columns, table.num_rows)
 
+    def arrow_table(self, *, checked: bool = True) -> Any:
+        """Unchecked, its columns keep the types that they were saved with."""
+        data = self.source.read()
+        return _read(data) if checked else parquet.read_table(pa.BufferReader(data))
+
+    def save(self, table: Any, out: Any) -> None:
+        parquet.write_table(table, out)
+
     def write(self, changes: Changes, rows: Picker | None = None) -> bytes | None:
-        table = parquet.read_table(pa.BufferReader(self.source.read()))
+        table = self.arrow_table(checked=False)
         table = table if self.source.in_place else _in_order(table)
         for at, field in reversed(list(enumerate(table.schema))):
             if field.name.strip() not in changes:
@@ -44,7 +54,7 @@ class Parquet(Tabular):
                 cells = pa.array(values, mask=table[at].is_null().to_numpy())
                 table = table.set_column(at, field, cells.cast(field.type, safe=False))
         table = table.take(rows(len(table), "")) if rows else table
-        parquet.write_table(table, out := io.BytesIO())
+        self.save(table, out := io.BytesIO())
         return out.getvalue() if table.num_columns else None
 
 
@@ -137,6 +147,10 @@ def _column(name: str, cells: Any) -> Column:
     if pa.types.is_dictionary(kind):
         words = [_words(chunk.dictionary) for chunk in cells.chunks]
         return Column(name, partial(_look_up, cells, words))
+    if pa.types.is_duration(kind):
+        step = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}[kind.unit]
+        counts = cells.cast(pa.int64()).to_pylist()
+        return Column(name, lambda: ["" if n is None else as_clock(n * step) for n in counts])
     if pa.types.is_boolean(kind):
         return Column(name, partial(_strings, cells))
     try:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from pytest_sciscore.artifacts.lazy import np
 from pytest_sciscore.checks.arguments import Names, listed
 from pytest_sciscore.checks.hardcoding.perturb import PLANS, Plan, perturbed_cases, perturbed_files
 from pytest_sciscore.checks.hardcoding.trial import Objection, Trial, written_outputs
-from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.rubric.verdict import Verdict, fail

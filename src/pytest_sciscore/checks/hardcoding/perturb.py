@@ -13,8 +13,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.checks.filenames import kind_of
-from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Files
 

@@ -17,11 +17,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError, Table
+from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.checks.filenames import array_names, kind_of
 from pytest_sciscore.comparing.cells import NUMBER
 from pytest_sciscore.comparing.compare import spread
 from pytest_sciscore.comparing.diagnosis import digits
-from pytest_sciscore.comparing.lazy_numpy import Array, np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.kinds.call import output_name
 from pytest_sciscore.programs.submission import Run

@@ -6,6 +6,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from pytest_sciscore.artifacts.lazy import np
 from pytest_sciscore.checks.filenames import kind_of, outputs_among
 from pytest_sciscore.checks.hardcoding.response import (
     STDOUT,
@@ -16,7 +17,6 @@ from pytest_sciscore.checks.hardcoding.response import (
     objection,
     read_quantities,
 )
-from pytest_sciscore.comparing.lazy_numpy import np
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.wording import clip

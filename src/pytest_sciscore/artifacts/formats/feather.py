@@ -1,0 +1,43 @@
+"""Feather, which is Arrow's own file format."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any
+
+from pytest_sciscore.artifacts import limits
+from pytest_sciscore.artifacts.errors import Unreadable, quote
+from pytest_sciscore.artifacts.formats.parquet import Parquet
+from pytest_sciscore.artifacts.lazy import Library, np, pa
+
+feather = Library("pyarrow.feather")
+_FRAMES = (b"\x04\x22\x4d\x18", b"\x28\xb5\x2f\xfd")  # LZ4 and Zstandard
+
+
+class Feather(Parquet):
+    what = "a Feather table"
+    signature = rb"ARROW1\x00"
+    suffixes = (".feather", ".arrow")
+
+    def arrow_table(self, *, checked: bool = True) -> Any:
+        data = self.source.read()
+        limits.check_size(_unpacked_size(data), limits.DATA_BYTES, unpacked=True)
+        table = pa.ipc.open_file(pa.BufferReader(data)).read_all()
+        limits.check_shape(table.num_rows, table.num_columns)
+        table.validate(full=True)
+        for field in (field for field in table.schema if pa.types.is_nested(field.type)):
+            raise Unreadable(f"column {quote(field.name)} holds lists or records")
+        return table
+
+    def save(self, table: Any, out: Any) -> None:
+        feather.write_feather(table, out)
+
+
+def _unpacked_size(data: bytes) -> int:
+    """Each compressed buffer starts on a multiple of 8 bytes, with its full length before it."""
+    words = np.frombuffer(data, "<u4", len(data) // 8 * 2)[::2]
+    marks = [struct.unpack("<I", frame)[0] for frame in _FRAMES]
+    starts = np.flatnonzero(np.isin(words[1:], marks))
+    sizes = np.frombuffer(data, "<i8", len(data) // 8)[starts]
+    # Raw data may hold a frame's mark by chance, but hardly after a plausible length.
+    return sum(sizes[(sizes > 0) & (sizes < 2**44)].tolist())
