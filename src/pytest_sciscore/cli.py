@@ -19,6 +19,7 @@ COMMANDS = {
     "checks": "list the checks and their arguments",
     "schema": "print the JSON Schema of task.toml",
     "audit": "test a task's rubric",
+    "bless": "store outputs as a task's ground truth",
     "review": "record a person's score for a leaf",
     "report": "render or export results",
     "diff": "show what moved between two results",

@@ -83,8 +83,8 @@ class FormulaRun(RunKind, frozen=True, kw_only=True):
         if not self.formula.endswith(".txt"):
             raise Invalid(f"{key}.formula", "name a .txt file")
 
-    def launch(self, name, *_):
-        command = ("{python}", "evaluate.py", self.formula, f"{name}.json")
+    def launch(self, setting):
+        command = ("{python}", "evaluate.py", self.formula, f"{setting.name}.json")
         return Launch(command, {"evaluate.py": EVALUATE.encode()})
 
     def written(self, name):

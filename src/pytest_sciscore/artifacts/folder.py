@@ -158,10 +158,11 @@ class Contents:
         self.write, self.dump = blamed(opened.write), blamed(opened.dump)
         self.shape, self.find = blamed(opened.shape), blamed(opened.find)
         self.arrays, self.value = blamed(opened.arrays), blamed(opened.value)
+        self.is_several = blamed(opened.is_several)
 
     def sliced(self, path: str) -> Slices:
         """A member, to be read a part at a time."""
-        return Slices(self._opened, self.find(path), self._fault)
+        return Slices(self._opened, path and self.find(path), self._fault)
 
 
 class Slices:

@@ -74,6 +74,7 @@ class Altered(Program):
     ) -> None:
         self.mutant_files, self.watcher = mutant_files, watcher
         self._real, self._usual, self._asked = real, usual or real, mutant
+        self._is_rerun = any(real.conditions._replace(point=(), only=""))
         spared = mutant.change == m.CHANGING and not real.conditions.repeat
         self.mutant = Mutant("") if spared else mutant
         super().__init__(real.task_runner, real.code, conditions=real.conditions)
@@ -83,7 +84,7 @@ class Altered(Program):
     def run(self, name: str) -> Run:
         if self.watcher:
             self.watcher.reads.runs = True
-            self.watcher.reads.reruns |= self._real is not self._usual
+            self.watcher.reads.reruns |= self._is_rerun
         return super().run(name)
 
     def under(self, conditions: Conditions) -> Program:
@@ -95,7 +96,10 @@ class Altered(Program):
         return self.variants[conditions]
 
     def outcome(self, name: str) -> Outcome:
-        run = (self._usual if self.mutant.change == m.SAME_ALWAYS else self._real).run(name)
+        run = self._real.run(name)
+        if self.mutant.change == m.SAME_ALWAYS and self._is_rerun:
+            point = self.conditions.point
+            run = (self._usual.under(Conditions(point=point)) if point else self._usual).run(name)
         if self.mutant.change == m.CRASH:
             return replace(run.outcome, cause=Cause(Ending.EXIT, 1), exit_code=1)
         if self.mutant.change == m.OVERRUN:
@@ -103,6 +107,7 @@ class Altered(Program):
                 run.outcome,
                 folder=self.mutant_files.draft(),
                 cause=Cause(Ending.BREACH, limit="seconds", allowed=run.limits.seconds),
+                stdout="",
                 seconds=2 * run.limits.seconds,
                 cpu_seconds=2 * run.limits.seconds,
             )
@@ -117,14 +122,15 @@ class Altered(Program):
 
     def printed(self, outcome: Outcome) -> str:
         """To a mutant, what was printed is one more file."""
+        text = super().printed(outcome)
         if not self.watcher and self.mutant.file != m.STDOUT:
-            return outcome.stdout
-        folder = Folder(self.scratch.stage({m.STDOUT: outcome.stdout.encode(errors="replace")}))
+            return text
+        folder = Folder(self.scratch.stage({m.STDOUT: text.encode(errors="replace")}))
         if self.watcher:
             self.watcher.note(folder, m.STDOUT, "text")
-            return outcome.stdout
+            return text
         data = self.mutant_files.mutate(folder, self.mutant)
-        return outcome.stdout if data is None else data.decode(errors="replace")
+        return text if data is None else data.decode(errors="replace")
 
 
 class _View(Layers):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from pytest_sciscore.artifacts import ArtifactError, Folder, formats
 from pytest_sciscore.programs.kinds.call import output_name
+from pytest_sciscore.programs.kinds.script import RECORDS
 
 Values = NDArray[Any]
 """Flat: floats, complex numbers, or objects for whatever is not a number."""
@@ -109,6 +111,9 @@ class Mutant(NamedTuple):
         if is_calls(file):
             file = f"the run {file.removesuffix('.calls.json')}"
             field = field.replace("calls[*].value", "returned").removeprefix("constants.")
+        elif file.startswith(RECORDS):
+            file, field = file.split("/")[1].partition(".")[0], field.removeprefix("value")
+        field = re.sub(r"\.\$[^.\[]*", "", field).lstrip(".")  # The marks of values' types.
         return ", ".join(filter(None, [file, field]))
 
     def __str__(self) -> str:

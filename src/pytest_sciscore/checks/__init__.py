@@ -8,11 +8,14 @@ from pytest_sciscore.checks.columns import table_column_match
 from pytest_sciscore.checks.convergence import convergence_order
 from pytest_sciscore.checks.distributions import same_distribution
 from pytest_sciscore.checks.files import file_exists, plot_exists
+from pytest_sciscore.checks.folders import files_match
 from pytest_sciscore.checks.hardcoding import no_hardcoded_result
+from pytest_sciscore.checks.programs import printed_value, returns_match, variable_match
 from pytest_sciscore.checks.properties import all_finite, conserved, monotonic, within_bounds
 from pytest_sciscore.checks.runs import script_runs
 from pytest_sciscore.checks.statistics import within_errors
 from pytest_sciscore.checks.tables import sorted_unique, table_columns, table_row_count
+from pytest_sciscore.checks.tests import tests_pass
 from pytest_sciscore.checks.values import array_match, json_value, value_tiers
 from pytest_sciscore.task.check import as_check, check
 
@@ -39,17 +42,22 @@ __all__ = [
     "csv_columns",
     "csv_row_count",
     "file_exists",
+    "files_match",
     "json_value",
     "monotonic",
     "no_hardcoded_result",
     "plot_exists",
+    "printed_value",
+    "returns_match",
     "same_distribution",
     "script_runs",
     "sorted_unique",
     "table_column_match",
     "table_columns",
     "table_row_count",
+    "tests_pass",
     "value_tiers",
+    "variable_match",
     "within_bounds",
     "within_errors",
 ]

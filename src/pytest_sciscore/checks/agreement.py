@@ -9,11 +9,11 @@ from typing import Any
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.checks.filenames import array_names, kind_of
-from pytest_sciscore.checks.places import position
 from pytest_sciscore.comparing.cells import NUMBER, cells
-from pytest_sciscore.comparing.compare import Comparison, as_array, has_huge_ints, is_real
+from pytest_sciscore.comparing.compare import Comparison, as_array, has_huge_ints, is_real, position
 from pytest_sciscore.comparing.join import ranks
-from pytest_sciscore.comparing.nested import Pairs
+from pytest_sciscore.comparing.pairs import Pairs
+from pytest_sciscore.comparing.symmetries import Tolerance
 from pytest_sciscore.programs.submission import Files
 from pytest_sciscore.rubric.verdict import show
 from pytest_sciscore.wording import clip, count, some
@@ -59,7 +59,10 @@ class Agreement:
             return None
         # An id or a count is right or wrong, however large.
         whole = made.dtype.kind in "iu" and handed.dtype.kind in "iu"
-        atol, rtol = self.atol + _NOISE * _largest_float(made), 0.0 if whole else self.rtol
+        atol, rtol = (
+            self.atol + _NOISE * max(_largest_float(made), len(made) == 1),
+            0.0 if whole else self.rtol,
+        )
         compared = Comparison(made, handed, atol, rtol)
         if compared.ok:
             return None
@@ -67,15 +70,22 @@ class Agreement:
         return at, f"the run gives {show(made.item(at))}, not {show(handed.item(at))}"
 
     def _documents(self, made: Any, handed: Any) -> str:
-        pairs = Pairs(self._without_ignored(made), self._without_ignored(handed))
-        if pairs.problems:
-            return f"regenerated, {pairs.problems[0]}"
-        both = list(zip(pairs.got, pairs.want, strict=True))
-        for at, (ours, theirs) in enumerate(both):
-            if type(ours) is type(theirs) is int and abs(ours - theirs) > self.atol:
-                return f"at {pairs.place(at)} the run gives {show(ours)}, not {show(theirs)}"
-        found = self._values(as_array(pairs.got), as_array(pairs.want))
-        return f"at {pairs.place(found[0]) or 'the top'} {found[1]}" if found else ""
+        """Each list has a noise of its own, and a lone number has none."""
+        sides = self._without_ignored(made), self._without_ignored(handed)
+        pairs = Pairs(*sides, Tolerance(), json=True)
+        if pairs.misfits:
+            return f"regenerated, {pairs.misfits[0].path or 'it'} {pairs.misfits[0].message}"
+        for block in pairs.blocks:
+            got, want = block.got.ravel(), block.want.ravel()
+            for at in (
+                [slice(None)] if block.rank else map(slice, range(len(got)), range(1, len(got) + 1))
+            ):
+                ours, theirs = (
+                    _as_written(one[at]) if not block.rank else one[at] for one in (got, want)
+                )
+                if found := self._values(ours, theirs):
+                    return f"at {block.place((at.start or 0) + found[0]) or 'the top'} {found[1]}"
+        return ""
 
     def _without_ignored(self, value: Any) -> Any:
         if not self.ignore or not isinstance(value, list | dict):
@@ -138,6 +148,13 @@ class Agreement:
             return "the text differs"
         found = self._values(ours, theirs)
         return found[1] if found else ""
+
+
+def _as_written(single: Array) -> Array:
+    """A count that was gathered among floats is whole again."""
+    value = single.item(0)
+    is_whole = type(value) is float and value.is_integer() and abs(value) <= 2**53
+    return as_array([int(value) if is_whole else value])
 
 
 def _largest_float(values: Array) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -100,7 +100,8 @@ class Matching:
     ) -> None:
         """`tolerances` names the columns to compare."""
         self.sub, self.want, self.keys, self.tolerances = sub, want, keys, tolerances
-        self.file, self._read = titled(file, path), lambda files: files.table(file, path)
+        self.file = titled(file, path)
+        self._read: Callable[[Submission], Table] = lambda files: files.table(file, path)
         # The ground truth is read first, so that its faults show whatever the candidate did.
         if not len(want):
             raise TaskFault(f"the ground truth for {file} has no rows. Use table_row_count.")

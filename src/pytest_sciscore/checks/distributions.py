@@ -230,4 +230,4 @@ def _rounding(values: Array, width: float) -> Array:
             places = max(len(np.format_float_positional(one).partition(".")[2]) for one in some)
             last = 10.0 ** (np.floor(np.log10(np.abs(values))) + 1 - written)
             unit = np.maximum(unit, np.maximum(last, 10.0**-places))
-    return np.minimum(unit, width / _MIN_UNITS) / 2
+    return np.asarray(np.minimum(unit, width / _MIN_UNITS) / 2)

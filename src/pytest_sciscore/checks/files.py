@@ -52,12 +52,16 @@ _PDF_POINTS = {b"m": 1, b"l": 1, b"re": 4} | dict.fromkeys([b"c", b"v", b"y"], _
 
 
 @check
-def plot_exists(sub: Submission, *, file: Name) -> Verdict:
+def plot_exists(sub: Submission, *, file: Name = "*-figure-*.png") -> Verdict:
     """A picture is there, decodes, and is not blank: PNG, JPEG, GIF, TIFF, WebP, BMP, SVG or PDF.
 
     file: its name, or a glob pattern that at least one such picture must match.
+        Omitted: the figures that a notebook or script drew.
     """
     problems = []
+    if file == "*-figure-*.png" and not sub.names(file):
+        causes = [f"; the run {n} {sub.run(n).failure}" for n in sub.run_names if not sub.run(n).ok]
+        return fail("no figure was drawn" + "".join(causes[:1]), no_evidence=bool(causes))
     for name in files_matching(sub, file)[:_MAX_FILES]:
         data = sub.bytes(name)
         try:

@@ -230,7 +230,8 @@ class _Series:
         by: tuple[str, ...],
     ) -> None:
         self.what = titled(file, path, column) + (f", its {reduce}" if reduce else "")
-        self._column, self._keys, self._files, self.clock = column, by + key, [], "step"
+        self._column, self._keys, self.clock = column, by + key, "step"
+        self._files: list[str] = []
         if is_glob(sub, file):
             values = self._from_snapshots(sub, file, path, reduce, key)
         else:

@@ -284,7 +284,7 @@ def _for_counts(got: _Estimate, want: _Estimate) -> Array:
 
     odds = np.where(whole < means, special.pdtr(whole, means), special.pdtrc(whole - 1, means))
     errors = np.abs(got.values - want.values) / np.maximum(-special.ndtri(odds), 0.1)
-    return np.where(tally, errors, got.errors)
+    return np.asarray(np.where(tally, errors, got.errors))
 
 
 def _band(sigmas: float, number: int, sizes: Array) -> Array:

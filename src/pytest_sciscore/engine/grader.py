@@ -208,7 +208,7 @@ class Grader:
         while left:
             account.record(process.grade(loaded.options, task, left.popleft(), left, last=True)[0])
         summary = build.task_result(task) if record else loaded.summary
-        return Grade(summary, account.result(), account.notices)
+        return Grade(replace(summary, packages=account.packages), account.result(), account.notices)
 
     def _load(self, folder: Path) -> "_Loaded":
         with self._loading:

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,12 @@ from pytest_sciscore.engine.session import Session, alarm_in
 from pytest_sciscore.errors import TaskFault, UserError, missing_dependency
 from pytest_sciscore.loading.candidates import Candidate
 from pytest_sciscore.loading.validate import replaced_files
-from pytest_sciscore.programs.program import NoEvidence, Program, Run, SecretError
+from pytest_sciscore.programs.program import Program, Run, unreadable
 from pytest_sciscore.programs.submission import Submission
 from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.results.build import ungraded
 from pytest_sciscore.results.model import LeafResult, Review, RunResult
-from pytest_sciscore.rubric.verdict import Verdict, show
+from pytest_sciscore.rubric.verdict import Verdict, combine, show
 from pytest_sciscore.running import RunnerError, Scratch
 from pytest_sciscore.task.check import Check
 from pytest_sciscore.task.model import Leaf, Task
@@ -46,6 +47,7 @@ class Graded(Struct, omit_defaults=True):
     content_hash: str = ""
     notes: str = ""
     notices: list[str] = []
+    packages: list[str] = []
 
 
 class CandidateGrader:
@@ -76,6 +78,8 @@ class CandidateGrader:
             result.expected = "fail" if leaf_id in expect.fails else either  # type: ignore[assignment]
         runs, self._runs_sent = self.program.log[self._runs_sent :], len(self.program.log)
         graded = Graded(result, {_run_key(run): _run_result(run) for run in runs}, self._hash)
+        if runs and (installed := self.program.task_runner.installed):
+            graded.packages = installed.packages
         if not self._introduced:
             graded.notes, graded.notices, self._introduced = self._notes(), self._notices(), True
         return graded
@@ -216,6 +220,7 @@ def _run_key(run: Run) -> str:
 
 def _run_name(run: Run) -> str:
     notes = ["unseen inputs"] * run.conditions.secret + ["again"] * bool(run.conditions.repeat)
+    notes += filter(None, [_point_text(run.conditions.point), run.conditions.only])
     return f"{run.name} ({', '.join(notes)})" if notes else run.name
 
 
@@ -242,47 +247,51 @@ def evaluate(check: Check, program: Program, run: str, args: Mapping[str, Any]) 
     """The leaf's verdict. Any exception from here is a grader error."""
     if program.refusal:
         return Verdict(0, program.refusal, feedback=program.refusal, no_evidence=True)
+    task, verdicts = program.task_runner.task, []
+    matrix = task.matrix([run] if run else task.spec.runs)
+    matrix.pop(args.get(check.spans, ""), None)
+    for values in product(*matrix.values()):
+        point = tuple(sorted(zip(matrix, values, strict=True)))
+        at = program.under(program.conditions._replace(point=point)) if point else program
+        verdict = combine(_verdicts(check, Submission(at, run), args))
+        if where := _point_text(point):
+            said = verdict.feedback and f"{where}: {verdict.feedback}"
+            verdict = verdict.replace(message=f"{where}: {verdict.message}", feedback=said)
+        verdicts.append(verdict)
+    return _with_credit(combine(verdicts), task)
+
+
+def _verdicts(check: Check, sub: Submission, args: Mapping[str, Any]) -> list[Verdict]:
     verdicts: list[Verdict] = []
     try:
         # Arguments are copied: a check that changes a list must not change the next grade.
         fresh = {k: deepcopy(v) if isinstance(v, list | dict) else v for k, v in args.items()}
-        for verdict in _as_iterable(check.function(Submission(program, run), **fresh)):
+        for verdict in _as_iterable(check.function(sub, **fresh)):
             if not isinstance(verdict, Verdict):
                 raise TaskFault(f"the check {check.name} gave {show(verdict)}, not a Verdict")
             if len(verdicts) == MAX_VERDICTS:
                 raise TaskFault(f"the check {check.name} gave over {MAX_VERDICTS:,} verdicts")
             verdicts.append(verdict)
     except ArtifactError as error:
-        said = "failed when run on other inputs" if isinstance(error, SecretError) else str(error)
-        lacking = isinstance(error, NoEvidence)
-        verdicts.append(Verdict(0, str(error), feedback=said, no_evidence=lacking))
+        verdicts.append(unreadable(error))
     if not verdicts:
         raise TaskFault(f"the check {check.name} gave no verdict")
-    return combine(verdicts)
+    return verdicts
 
 
-def combine(verdicts: list[Verdict]) -> Verdict:
-    """The lowest score, with everything that was said. The worst comes first."""
-    if len(verdicts) == 1:
-        return verdicts[0]
-    ordered = sorted(verdicts, key=lambda verdict: verdict.score)
-    return Verdict(
-        ordered[0].score,
-        "\n".join(_distinct(verdict.message for verdict in ordered)),
-        feedback="\n".join(_distinct(verdict.feedback for verdict in ordered)),
-        findings=_distinct(text for verdict in ordered for text in verdict.findings),
-        warnings=_distinct(text for verdict in ordered for text in verdict.warnings),
-        measurements=[one for verdict in ordered for one in verdict.measurements],
-        metrics={name: value for verdict in verdicts for name, value in verdict.metrics.items()},
-        facts={name: value for verdict in verdicts for name, value in verdict.facts.items()},
-        plots=[plot for verdict in ordered for plot in verdict.plots],
-        no_evidence=ordered[0].score < 1 and all(v.no_evidence or v.score == 1 for v in verdicts),
-    )
+def _with_credit(verdict: Verdict, task: Task) -> Verdict:
+    """Where two mistakes give the same answer, the candidate has the benefit of the doubt."""
+    known = [task.spec.mistakes[name] for name in verdict.mistakes if name in task.spec.mistakes]
+    if not known or verdict.score == 1:
+        return verdict
+    mistake = max(known, key=lambda one: one.credit)
+    told = "\n".join(filter(None, [verdict.feedback, mistake.feedback or mistake.description]))
+    return verdict.replace(score=max(verdict.score, mistake.credit), feedback=told)
+
+
+def _point_text(point: Iterable[tuple[str, Any]]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in point)
 
 
 def _as_iterable(returned: Any) -> Iterable[Any]:
     return returned if isinstance(returned, Iterator) else [returned]
-
-
-def _distinct(texts: Iterable[str]) -> list[str]:
-    return [text for text in dict.fromkeys(texts) if text]

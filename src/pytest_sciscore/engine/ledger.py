@@ -21,6 +21,7 @@ class Account:
     content_hash: str = ""
     notes: str = ""
     notices: list[str] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
 
     def record(self, graded: Graded) -> None:
         self.awaited.discard(graded.leaf.id)
@@ -31,6 +32,7 @@ class Account:
         self.runs = graded.runs | self.runs
         self.content_hash = self.content_hash or graded.content_hash
         self.notes = self.notes or graded.notes
+        self.packages = self.packages or graded.packages
         self.notices = self.notices or graded.notices
 
     def result(self) -> CandidateResult:
@@ -62,6 +64,9 @@ class Ledger:
 
     def has(self, task: Task, name: str, leaf: str) -> bool:
         return leaf in self.account(task, name).leaves
+
+    def packages(self, task: Task) -> list[str]:
+        return next((one.packages for one in self._by_task[task.id].values() if one.packages), [])
 
     def candidates(self, task: Task) -> list[CandidateResult]:
         return [account.result() for _, account in sorted(self._by_task[task.id].items())]

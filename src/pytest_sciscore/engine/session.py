@@ -24,6 +24,7 @@ from pytest_sciscore.running import (
     isolation_support,
     remove_tree,
 )
+from pytest_sciscore.running.packages import Installed, Requirements
 from pytest_sciscore.task.model import Task
 
 _PROJECT_FILES = (DEFAULT_CACHE, "pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini")
@@ -78,7 +79,12 @@ class Session:
 
     def open(self, task_runner: TaskRunner, candidate: Candidate, scratch: Scratch) -> Program:
         """A candidate, ready for checks. Its files and runs last until `scratch` is closed."""
-        self._runner.protect(source.parent for source in candidate.sources)
+        self._runner.protect(
+            path
+            for source in candidate.sources
+            for path in (source.parent, source)
+            if path == source.parent or source.is_symlink()
+        )
         try:
             return Program(task_runner, candidate.unpack(scratch), scratch=scratch)
         except ArtifactError as error:
@@ -93,6 +99,10 @@ class _ClockStoppingRunner(Runner):
     def run(self, job: Job, holder: Scratch | None = None) -> Outcome:
         with alarm_in(0):
             return super().run(job, holder)
+
+    def install(self, python: str | None, packages: Requirements) -> Installed:
+        with alarm_in(0):
+            return super().install(python, packages)
 
 
 @contextmanager

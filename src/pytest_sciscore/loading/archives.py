@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import tarfile
+import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +17,7 @@ from typing import IO, Any, NamedTuple
 
 from pytest_sciscore.artifacts import ArtifactError
 from pytest_sciscore.running import Scratch, content_hash
-from pytest_sciscore.running.files import CLUTTER
+from pytest_sciscore.running.files import BULK
 from pytest_sciscore.task.model import name_of
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
@@ -26,8 +27,6 @@ MAX_MEMBERS = 20_000
 MAX_DEPTH = 50
 
 _LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}
-# What tools made. It is left in the archive where it would take that past a limit.
-_BULK = CLUTTER | {"venv", "node_modules", "site-packages"}
 _BULK_ALLOWANCE = 10
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -53,6 +52,7 @@ class _Member(NamedTuple):
     """None for a folder or a link."""
     link: str = ""
     is_folder: bool = False
+    date: float = 0
 
 
 def stem(name: str) -> str:
@@ -80,7 +80,7 @@ def extract(archive: Path, scratch: Scratch) -> Path:
 
 def unwrap(folder: Path, wanted: frozenset[str]) -> Path:
     """Step into a lone folder, until one of the `wanted` paths is found."""
-    while len(inside := [path for path in folder.iterdir() if path.name not in _BULK]) == 1:
+    while len(inside := [path for path in folder.iterdir() if path.name not in BULK]) == 1:
         found = any(os.path.lexists(folder / path) for path in wanted)
         if found or inside[0].is_symlink() or not inside[0].is_dir():
             break
@@ -107,7 +107,8 @@ def _tar_members(tar: tarfile.TarFile) -> Iterator[_Member]:
             # A file that was named twice to tar is a hard link to itself.
             original = files[os.path.normpath(entry.linkname)] if entry.islnk() else entry
             files[os.path.normpath(entry.name)] = original
-            yield _Member(entry.name, original.size, entry.mode, partial(tar.extractfile, original))
+            read = partial(tar.extractfile, original)
+            yield _Member(entry.name, original.size, entry.mode, read, date=entry.mtime)
         else:
             yield _Member(entry.name, entry.size, 0, None, entry.linkname, entry.isdir())
     # tarfile takes a broken header for the end, and a checksum is tested only at the real end.
@@ -135,7 +136,8 @@ def _zip_member(zipped: zipfile.ZipFile, info: Any) -> _Member:
             return _Member(name, 0, 0, link=os.fsdecode(link.read(1024)))
     if name.endswith("/"):
         return _Member(name, 0, 0, is_folder=True)
-    return _Member(name, info.file_size, mode, partial(zipped.open, info))
+    date = time.mktime(info.date_time + (0, 0, 0))  # noqa: RUF005
+    return _Member(name, info.file_size, mode, partial(zipped.open, info), date=date)
 
 
 def _within_limits(members: Iterable[_Member]) -> list[_Member]:
@@ -144,7 +146,7 @@ def _within_limits(members: Iterable[_Member]) -> list[_Member]:
     for member in members:
         parts = PurePosixPath(member.name).parts
         is_litter = any(part in _LITTER or part.startswith("._") for part in parts)
-        (bulk if is_litter or not _BULK.isdisjoint(parts) else own).add(member)
+        (bulk if is_litter or not BULK.isdisjoint(parts) else own).add(member)
         everything += [member] * (not is_litter)
     fits = len(everything) <= MAX_MEMBERS and own.size + bulk.size <= MAX_BYTES
     return everything if fits and bulk.depth <= MAX_DEPTH else own.members
@@ -187,6 +189,7 @@ def _write(members: Iterable[_Member], root: Path) -> None:
             with source, target.open("wb") as file:
                 _copy(source, file, member.size)
             target.chmod(0o755 if member.mode & 0o100 else 0o644)
+            os.utime(target, (0, member.date if 0 < member.date < 2**32 else 0))  # For make.
     # Every folder first and links last, so that nothing is ever written through a link.
     for target, _ in links:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -181,8 +181,7 @@ def _is_script(path: Path, task: Task) -> bool:
 
 
 def _runs_file(run: RunKind, name: str) -> bool:
-    script = getattr(run, "script", ())
-    return is_output(name, [script] if isinstance(script, str) else script)
+    return is_output(name, getattr(run, "patterns", ()))
 
 
 def _file_name(task: Task, source: Path) -> str:

@@ -3,6 +3,7 @@
 import dataclasses
 import importlib.util
 import os
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,16 @@ from pytest_sciscore.task.reviews import read_reviews
 from pytest_sciscore.task.schema import SCHEMA, LeafSection, TaskFile
 
 CHANGED = "the task changed or moved while it was being graded. Grade again."
+_blessing = ContextVar("blessing", default=False)
+
+
+def load_for_blessing(path: Path) -> Task:
+    """A task whose ground truth is yet to be stored."""
+    token = _blessing.set(True)
+    try:
+        return load_task(path)
+    finally:
+        _blessing.reset(token)
 
 
 def load_task(path: Path, *, as_published: bool = False) -> Task:
@@ -121,7 +132,7 @@ class _Binder:
         self._spec = task.spec
         self._as_published = task.source.as_published
         self._registry = Registry(task.home, task.spec.checks)
-        self._has_reference = task.has_reference
+        self._has_reference = task.has_truth
 
     def bind(self, node: Node) -> Leaf:
         section = self._spec.leaves.get(node.id, LeafSection())
@@ -138,7 +149,9 @@ class _Binder:
             args = args if self._as_published else corrected
         if check.needs_reference(args) and not self._has_reference:
             other = f", or give args.{check.truth}" if isinstance(check.truth, str) else ""
-            raise Invalid(key, f"{check.name} has no ground truth. Add reference/{other}.")
+            remedy = f"Add reference/{other}, or store outputs with `sciscore bless`."
+            if not _blessing.get():
+                raise Invalid(key, f"{check.name} has no ground truth. {remedy}")
         if check.needs_run and not self._spec.runs:
             raise Invalid(key, f"{check.name} needs a run. Add [runs.main] with a command.")
         return Leaf(node, section, check, args)
@@ -152,7 +165,8 @@ def _decode(data: dict[str, Any]) -> TaskFile:
 
 def _decode_run(data: Any, key: str) -> RunKind:
     """As the kind whose key it gives. Where it gives two, one kind must take both."""
-    owners = {name: kind for kind in all_kinds() for name in kind.__struct_fields__}
+    general_last = sorted(all_kinds(), key=lambda kind: -len(kind.__mro__))
+    owners = {name: kind for kind in general_last for name in kind.__struct_fields__}
     for name in convert(data, dict[str, Any], key).keys() - owners.keys():
         raise Invalid(key, f'unknown key "{name}". {suggest(name, owners)}')
     named = {kind.key: kind for kind in all_kinds() if data.get(kind.key)}

@@ -1,22 +1,28 @@
 """Refuse keys that make no sense together, or in the task's folder."""
 
 import filecmp
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path, PurePosixPath
-from typing import cast
+from typing import Any, cast
 
 from pytest_sciscore.errors import Invalid, suggest
 from pytest_sciscore.programs.kinds import RunKind
 from pytest_sciscore.task.decode import join, require_inside, require_present
 from pytest_sciscore.task.schema import TaskFile
 
+_MOST_POINTS = 1000
 _CODE = re.compile(r"\.(pyx?|ipynb|[ch](pp|xx)?|cc|cu|f(\d\d|or)?|r|jl|m|rs|go|java|js|sh)$", re.I)
 
 
 def validate(spec: TaskFile, folder: Path, leaves: Collection[str]) -> None:
     for name, run in spec.runs.items():
         _validate_run(name, cast(RunKind, run), folder)
+    _validate_order(spec)
+    if isinstance(spec.packages, str):
+        require_present("packages", [spec.packages], folder)
     _validate_inputs(spec, folder)
     _validate_program_is_kept(spec, folder)
     if spec.project and not (folder / spec.project.root).is_dir():
@@ -52,6 +58,26 @@ def _validate_run(name: str, run: RunKind, folder: Path) -> None:
     require_inside(f"{key}.outputs", run.outputs)
     require_present(f"{key}.files", run.files, folder)
     run.validate(key, folder)
+
+
+def _validate_order(spec: TaskFile) -> None:
+    variables: dict[str, object] = {}
+    for name, run in spec.runs.items():
+        key = join("runs", name)
+        _known(f"{key}.after", "run", run.after, spec.runs)
+        for variable, values in run.matrix.items():
+            if variables.setdefault(variable, values) != values or len({*values}) < len(values):
+                problem = "repeats a value, or has other values in another run. Rename or mend it."
+                raise Invalid(f"{key}.matrix", f"{variable} {problem}")
+        if run.matrix and run.prefer_submitted:
+            raise Invalid(f"{key}.matrix", "one handed-in file cannot stand for many runs")
+    if math.prod(map(len, cast(Any, variables.values()))) > _MOST_POINTS:
+        raise Invalid("runs", f"the matrix has over {_MOST_POINTS:,} combinations. Take some out.")
+    try:
+        TopologicalSorter({name: run.after for name, run in spec.runs.items()}).prepare()
+    except CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise Invalid("runs", f"they come after each other: {cycle}. Remove one link.") from None
 
 
 def _validate_inputs(spec: TaskFile, folder: Path) -> None:

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from urllib.parse import quote
 
 from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.files import Files, Layers, missing_outputs
 from pytest_sciscore.programs.kinds import Returns
+from pytest_sciscore.programs.kinds._child.encode import file_of
+from pytest_sciscore.programs.kinds.script import RECORDS, heard
 from pytest_sciscore.programs.task_runner import USUAL, Conditions, TaskRunner
+from pytest_sciscore.programs.values import DAMAGE, Decoder, NotWhole, as_plain
+from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.running import Outcome, Scratch
+from pytest_sciscore.running.job import OURS, STDOUT
+from pytest_sciscore.task.model import Leaf, Task
 
+T = TypeVar("T")
 Fault = Callable[[str], Exception]
 
 
@@ -23,6 +32,12 @@ class NoEvidence(ArtifactError):
 
 class SecretError(NoEvidence):
     """A fault on unseen inputs. Its text may quote them, so the candidate is not shown it."""
+
+
+def unreadable(error: ArtifactError) -> Verdict:
+    """The zero for a file or a value that is missing or malformed."""
+    said = "failed when run on other inputs" if isinstance(error, SecretError) else str(error)
+    return Verdict(0, str(error), feedback=said, no_evidence=isinstance(error, NoEvidence))
 
 
 class Program:
@@ -60,7 +75,9 @@ class Program:
     def outcome(self, name: str) -> Outcome:
         """How a run ends."""
         outcome = self.task_runner.run(name, self.code, self.conditions, self.scratch)
-        if outcome.failure and (owner := self.owner or self._also_fails(name, outcome)):
+        if not outcome.failure or self.task_runner.kind(name).forgives(outcome):
+            return outcome
+        if owner := self.owner or self._also_fails(name, outcome):
             raise TaskFault(f"{owner} failed: its run {name} {outcome.failure}")
         return outcome
 
@@ -69,7 +86,7 @@ class Program:
         return Layers([Folder(one, fault=fault, hints=self.task_runner.hints) for one in folders])
 
     def printed(self, outcome: Outcome) -> str:
-        return outcome.stdout
+        return printed(outcome)
 
     def fault(self, message: str) -> Exception:
         """The error for a missing or malformed file: who is to blame decides its type."""
@@ -101,6 +118,21 @@ class Program:
     def reference(self, mistake: str = "") -> Program:
         """The reference, or one of its known mistakes, on the same inputs as this program."""
         runner, conditions = self.task_runner, self.conditions._replace(repeat=0, threads=None)
+        if (
+            runner.task.golden
+            and not mistake
+            and not (conditions.secret and runner.task.has_reference)
+        ):
+            if conditions.secret:
+                raise TaskFault(
+                    "the check needs a live reference, to run on other inputs, and golden/ holds "
+                    "only the usual outputs. Add reference/."
+                )
+            stored = runner.shared.get(("", conditions))
+            stored = stored or Golden(
+                runner, (runner.task.golden,), owner="golden/", conditions=conditions
+            )
+            return runner.shared.setdefault(("", conditions), stored)  # type: ignore[no-any-return]
         if not runner.task.has_reference:
             raise TaskFault("the check needs the reference, and the task has no reference/")
         if (mistake, conditions) not in runner.shared:
@@ -124,11 +156,34 @@ class Program:
 
     def _also_fails(self, name: str, outcome: Outcome) -> str:
         """The reference's name, if it fails in just this way: the task is then at fault."""
-        if not self.task_runner.task.has_reference:
+        if not self.task_runner.task.has_reference or self.task_runner.task.golden:
             return ""
         reference = self.reference()
         theirs = self.task_runner.run(name, reference.code, reference.conditions, reference.scratch)
         return reference.owner if theirs.cause == outcome.cause else ""
+
+
+class Golden(Program):
+    """The outputs that `sciscore bless` stored, in the place of a reference."""
+
+    def outcome(self, name: str) -> Outcome:
+        folder = self.code[0] / golden_place(self.task_runner.task, name, self.conditions)
+        if not folder.is_dir():
+            place = folder.relative_to(self.code[0].parent)
+            raise TaskFault(f"there is no {place}. Store it with `sciscore bless`.")
+        return Outcome(folder=folder)
+
+
+def golden_place(task: Task, run: str, conditions: Conditions) -> Path:
+    """Such as `main/n=16`."""
+    values = conditions.values(task.matrix([run]))
+    return Path(run, *(f"{name}={quote(str(values[name]), safe='')}" for name in sorted(values)))
+
+
+def printed(outcome: Outcome) -> str:
+    """All of a run's standard output, of which results keep only the ends."""
+    whole = outcome.folder / STDOUT
+    return whole.read_bytes().decode(errors="replace") if whole.is_file() else outcome.stdout
 
 
 class Run(Files):
@@ -151,8 +206,8 @@ class Run(Files):
         self.outcome = outcome
         self.conditions = program.conditions
         cause = f"\nthe run {name} {outcome.failure}" if outcome.failure else ""
-        self._fault: Fault = lambda message: program.fault(message + cause)
-        self.written = program.files([outcome.folder], self._fault)
+        self.fault: Fault = lambda message: program.fault(message + cause)
+        self.written = program.files([outcome.folder], self.fault)
 
     @property
     def stdout(self) -> str:
@@ -168,36 +223,96 @@ class Run(Files):
         """For a run that calls a function: the arguments of each call."""
         return copy.deepcopy(self._program.task_runner.cases(self.name, self.conditions))
 
+    @property
+    def leaves(self) -> list[Leaf]:
+        """Those that may be about this run."""
+        leaves = self._program.task_runner.task.leaves.values()
+        return [leaf for leaf in leaves if leaf.check and leaf.section.run in ("", self.name)]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self._program.task_runner.parameters(self.name, self.conditions)
+
     def names(self, pattern: str = "**/*") -> list[str]:
-        return self.written.names(pattern)
+        return [name for name in self.written.names(pattern) if not name.startswith(OURS)]
+
+    @property
+    def news(self) -> list[dict[str, Any]]:
+        """What it told the grader as it went: each cell, or each test."""
+        return self._once("news", lambda: heard(self.outcome))
+
+    @property
+    def variables(self) -> list[str]:
+        """The names that a script left."""
+        return list(self._kept())
+
+    def variable(self, name: str) -> Any:
+        """A variable of the script, as it was at the end, with its type."""
+        kept = self._kept()
+        if name not in kept:
+            values = [other for other in kept if not isinstance(kept[other], str)]
+            near = [other for other in values if other.lower() == name.lower()]
+            near = near or get_close_matches(name, values, n=1)
+            hint = f", but there is {near[0]:.60}" if near else ""
+            raise self.fault(f"there is no variable {name}{hint}")
+        if kept[name] is False and not self.conditions.only:
+            again = self._program.under(self.conditions._replace(only=name))
+            return again.run(self.name).variable(name)
+        file = f"{RECORDS}/{file_of(name)}.json"
+        return self._value(self.json(file) if kept[name] is True else {"error": kept[name]}, name)
+
+    def value(self, index: int = 0) -> Any:
+        """What the function returned for one case, with its type."""
+        return self._result(index, plain=False)
 
     def returned(self, index: int = 0) -> Any:
-        """What the function returned for one case, as plain JSON data."""
+        """What the function returned for one case, as plain data."""
+        return self._result(index, plain=True)
+
+    def _result(self, index: int, *, plain: bool) -> Any:
         count = len(self._program.task_runner.cases(self.name, self.conditions))
         recorded, index = self._returns().calls, range(count)[index]
         what = f"call {index + 1} of {count}" if count > 1 else "the call"
         if index >= len(recorded):
-            raise self._fault(f"{what} never returned")
-        return self._value(recorded[index], what, "returned a value that ")
+            raise self.fault(f"{what} never returned")
+        return self._value(recorded[index], what, "returned a value that ", plain=plain)
 
     def constant(self, name: str) -> Any:
         """One of the run's `constants`, as it was after the last call that was recorded."""
         if name not in getattr(self._kind, "constants", ()):
             raise TaskFault(f'add "{name}" to runs.{self.name}.constants, for the check to read')
-        return self._value(self._returns().constants.get(name), name)
+        return self._value(self._returns().constants.get(name), name, plain=True)
 
     def _folder(self, name: str) -> Folder:
         return self.written._folder(name)
 
-    def _returns(self) -> Returns:
-        remembered, key = self._program.remembered, (Returns, self.name)
+    def _once(self, what: str, compute: Callable[[], T]) -> T:
+        remembered, key = self._program.remembered, (what, self.name)
         if key not in remembered:
-            remembered[key] = self._kind.read(self.name, self.written, self._fault)
-        found: Returns = remembered[key]
+            remembered[key] = compute()
+        found: T = remembered[key]
         return found
 
-    def _value(self, record: Any, what: str, subject: str = "") -> Any:
-        if isinstance(record, dict) and "value" in record:
-            return copy.deepcopy(record["value"])
+    def _returns(self) -> Returns:
+        return self._once("calls", lambda: self._kind.read(self.name, self.written, self.fault))
+
+    def _kept(self) -> dict[str, Any]:
+        if not getattr(self._kind, "patterns", ()):
+            raise TaskFault(f"the run {self.name} has no script, and so no variables")
+        found = [one["kept"] for one in self.news if isinstance(one.get("kept"), dict)]
+        if not found or (self.breach and not self.outcome.resumed):
+            raise self.fault("no variables were left")
+        return dict(found[-1])
+
+    def _value(self, record: Any, what: str, subject: str = "", *, plain: bool = False) -> Any:
         problem = str(record.get("error") if isinstance(record, dict) else "was not recorded")
-        raise self._fault(f"{what} {subject if problem.startswith('is ') else ''}{problem[:400]}")
+        if isinstance(record, dict) and "value" in record:
+            decode = Decoder(lambda file: self.array(f"{RECORDS}/{file}"), strict=not plain)
+            try:
+                value = decode(record["value"])
+                return as_plain(value) if plain else value
+            except NotWhole as reason:
+                problem = f"is {reason}"
+            except DAMAGE as error:
+                problem = f"is damaged, or too large: {error}"
+        raise self.fault(f"{what} {subject if problem.startswith('is ') else ''}{problem[:400]}")

@@ -14,6 +14,7 @@ from pytest_sciscore.programs.files import Files
 from pytest_sciscore.programs.kinds.command import CommandRun
 from pytest_sciscore.programs.program import Program, Run
 from pytest_sciscore.running import is_output
+from pytest_sciscore.task.schema import MistakeSection
 
 __all__ = ["Files", "Run", "Submission"]
 
@@ -26,9 +27,12 @@ class Submission(Files):
     A missing or malformed file raises ArtifactError, which scores the leaf zero with the cause.
     """
 
-    def __init__(self, program: Program, run: str = "", description: str = "") -> None:
-        self.description = description
+    def __init__(
+        self, program: Program, run: str = "", mistake: MistakeSection | None = None
+    ) -> None:
+        self.description = mistake.description if mistake else ""
         """For a known mistake: what the task says of it."""
+        self.credit = mistake.credit if mistake else 0.0
         self._program = program
         self._task_runner = program.task_runner
         self._spec = program.task_runner.task.spec
@@ -68,7 +72,12 @@ class Submission(Files):
 
     @property
     def has_reference(self) -> bool:
-        return self._task_runner.task.has_reference
+        return self._task_runner.task.has_truth
+
+    @property
+    def has_live_reference(self) -> bool:
+        """Whether there is one that can be run on other inputs, as stored outputs cannot."""
+        return self._task_runner.task.has_reference and not self._task_runner.task.golden
 
     @property
     def reference(self) -> Submission:
@@ -79,7 +88,7 @@ class Submission(Files):
     def mistakes(self) -> dict[str, Submission]:
         """The task's known mistakes, by name."""
         return {
-            name: Submission(self._program.reference(name), self._run, mistake.description)
+            name: Submission(self._program.reference(name), self._run, mistake)
             for name, mistake in self._spec.mistakes.items()
         }
 
@@ -98,11 +107,23 @@ class Submission(Files):
             raise TaskFault(f'the task has no run "{name}". {suggest(name, self._spec.runs)}')
         return self._program.run(name)
 
+    def run_with(self, key: str) -> Run:
+        """The leaf's run, or else the only one that has this key, such as `call`."""
+        names = [name for name in self.run_names if self.setting(name, key)]
+        if len(names) != 1:
+            wanted = "script" if key == "patterns" else key
+            raise TaskFault(f'the check needs one run with {wanted}: add it, or set run = "<name>"')
+        return self.run(names[0])
+
+    def setting(self, run: str, key: str) -> Any:
+        return getattr(self._spec.runs[run], key, None)
+
     @property
     def has_unseen(self) -> bool:
         """Whether the task has inputs of its own that no candidate has seen."""
         inputs = self._spec.inputs
-        return bool(inputs.unseen) or any("{seed}" in word for word in inputs.generate)
+        drawn = any(self._task_runner.kind(name).draws_cases for name in self.run_names)
+        return drawn or bool(inputs.unseen) or any("{seed}" in word for word in inputs.generate)
 
     def unseen(
         self,
@@ -131,6 +152,15 @@ class Submission(Files):
         conditions = self._program.conditions
         again = self._program.under(conditions._replace(repeat=conditions.repeat + 1))
         return Submission(again, self._run)
+
+    def across(self, variable: str) -> list[tuple[Any, Submission]]:
+        """The candidate at each value of a matrix's variable. Empty if there is no such one."""
+        program, found = self._program, []
+        for value in self._task_runner.task.matrix(self.run_names).get(variable, ()):
+            point = tuple(sorted((dict(program.conditions.point) | {variable: value}).items()))
+            at = program.under(program.conditions._replace(point=point))
+            found.append((value, Submission(at, self._run)))
+        return found
 
     def once(self, compute: Callable[[Submission], T]) -> T:
         """`compute(self)`, worked out once for this candidate and shared between its leaves."""
@@ -174,10 +204,11 @@ class Submission(Files):
         for run in self.run_names:
             section = self._spec.runs[run]
             asked = run == self._run or (isinstance(section, CommandRun) and not section.files)
+            asked = asked or bool(getattr(section, "patterns", ()))
             if asked and self._program.run(run).written.holds(name):
                 return self._program.run(run)
         return None
 
     def _prefers_submitted(self, run: str) -> bool:
-        ordinary = not self._program.owner and not any(self._program.conditions)
+        ordinary = not self._program.owner and not any(self._program.conditions._replace(point=()))
         return ordinary and self._spec.runs[run].prefer_submitted

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,8 +16,23 @@ from msgspec.structs import replace
 from pytest_sciscore.artifacts import Folder, Hints
 from pytest_sciscore.errors import TaskFault, missing_dependency
 from pytest_sciscore.programs.files import Layers, missing_outputs
-from pytest_sciscore.programs.kinds import RunKind
-from pytest_sciscore.running import Job, Outcome, Runner, Scratch, is_output
+from pytest_sciscore.programs.kinds import Launch, RunKind, Setting, Unfit
+from pytest_sciscore.programs.kinds.call import CallRun
+from pytest_sciscore.programs.kinds.script import RECORDS
+from pytest_sciscore.programs.values import Decoder
+from pytest_sciscore.running import (
+    Cause,
+    Ending,
+    Job,
+    Outcome,
+    Runner,
+    Scratch,
+    content_hash,
+    is_output,
+)
+from pytest_sciscore.running.files import digest
+from pytest_sciscore.running.job import OURS
+from pytest_sciscore.running.packages import Installed, Requirements
 from pytest_sciscore.task.decode import join
 from pytest_sciscore.task.model import Task
 
@@ -33,6 +48,13 @@ class Conditions(NamedTuple):
     """JSON: by run, the arguments that stand in for its cases."""
     repeat: int = 0
     threads: int | None = None
+    point: tuple[tuple[str, Any], ...] = ()
+    """A value for each variable of the matrix."""
+    only: str = ""
+    """The one variable that a script is to keep."""
+
+    def values(self, variables: Iterable[str]) -> dict[str, Any]:
+        return {name: value for name, value in self.point if name in variables}
 
     @property
     def secret(self) -> bool:
@@ -40,6 +62,10 @@ class Conditions(NamedTuple):
 
 
 USUAL = Conditions()
+
+
+def parameters_key(run: str) -> str:
+    return f"{run}/parameters"
 
 
 class TaskRunner:
@@ -59,13 +85,13 @@ class TaskRunner:
         """Holds what the candidates share."""
         self._generated: dict[int, Path] = {}
         self._inputs: dict[tuple[Path, ...], Layers] = {}
-        self._cases: dict[str, list[Any]] = {}
+        self._cases: dict[tuple[str, str, bool], list[Any]] = {}
 
     def release(self) -> None:
         """Free what the candidates share. It is made again on need."""
         for program in self.shared.values():
             program.forget()
-        for kept in (self.shared, self._generated, self._inputs):
+        for kept in (self.shared, self._generated, self._inputs, self._cases):
             kept.clear()
         vars(self).pop("_readme", None)
         self.scratch.close()
@@ -81,33 +107,107 @@ class TaskRunner:
         self, name: str, code: tuple[Path, ...], conditions: Conditions, holder: Scratch
     ) -> Outcome:
         """One of the task's runs, on the given code."""
-        if self._missing:
-            raise TaskFault(missing_dependency(self._missing))
-        run = self.kind(name)
+        run, built = self.kind(name), []
+        for earlier in self.task.runs_before(name):
+            before = self.run(earlier, code, conditions._replace(only=""), holder)
+            if before.cause:
+                cause = replace(before.cause, after=earlier)
+                return Outcome(folder=holder.stage({}), cause=cause, isolation=before.isolation)
+            built.append(before.folder)
         inputs = [(".", folder) for folder in self._input_folders(conditions)]
         inputs += [(file, (self.task.folder / file).resolve()) for file in run.task_files()]
-        launch = run.launch(name, self.cases(name, conditions))
-        if launch.files:
-            inputs.append((".", holder.stage(launch.files)))
-        job = replace(
-            self._job(launch.command),
-            code=(*self._readme, *code),
-            inputs=tuple(inputs),
-            outputs=run.written(name),
-            limits=replace(run.limits, threads=conditions.threads or run.limits.threads),
-            env=tuple(run.env.items()),
-            warm_start=run.warm_start,
-            entry=launch.entry,
-            repeat=conditions.repeat,
-        )
-        return self._runner.run(job, holder)
+
+        def start(launch: Launch) -> Outcome:
+            preload = (*run.preload, *launch.needs)
+            self._require((*self.task.spec.requires, *preload))
+            staged = [(".", holder.stage(launch.files))] if launch.files else []
+            job = replace(
+                self._job(launch.command),
+                code=(*self._readme, *code),
+                built=tuple(built),
+                inputs=(*inputs, *staged),
+                outputs=(*run.written(name), f"{OURS}*"),
+                limits=replace(run.limits, threads=conditions.threads or run.limits.threads),
+                env=tuple(run.env.items()),
+                warm_start=run.warm_start,
+                entry=launch.entry,
+                preload=preload,
+                channel=launch.channel,
+                keeps_all=any(name in other.after for other in self.task.spec.runs.values()),
+                repeat=conditions.repeat,
+            )
+            return self._runner.run(job, holder)
+
+        try:
+            return run.perform(self._setting(name, code, conditions), start)
+        except Unfit as reason:
+            level, note = self._runner.isolation
+            cause = Cause(Ending.NO_START, error=str(reason))
+            return Outcome(
+                folder=holder.stage({}), cause=cause, isolation=level, isolation_note=note
+            )
 
     def cases(self, name: str, conditions: Conditions) -> list[Any]:
-        if conditions.cases and name in (others := json.loads(conditions.cases)):
-            return list(others[name])
-        if name not in self._cases:
-            self._cases[name] = self.kind(name).read_cases(join("runs", name), self.task.folder)
-        return self._cases[name]
+        """The arguments of each call. One that cannot cross, such as a function, is a few words."""
+        run = self.kind(name)
+        key = name, conditions.cases, conditions.unseen and run.draws_cases
+        if key not in self._cases:
+            if name in (others := json.loads(conditions.cases or "{}")):
+                self._cases[key] = list(others[name])
+            elif isinstance(run, CallRun) and run.draws_cases:
+                self._cases[key] = self._draw(run, name, conditions)
+            else:
+                self._cases[key] = run.read_cases(join("runs", name), self.task.folder)
+        return self._cases[key]
+
+    def parameters(self, name: str, conditions: Conditions) -> dict[str, Any]:
+        """A script's. Other values for them stand among the cases, as `<run>/parameters`."""
+        own = getattr(self.kind(name), "parameters", {})
+        others = json.loads(conditions.cases) if own and conditions.cases else {}
+        return dict(others.get(parameters_key(name), [own])[0])
+
+    def _setting(self, name: str, code: tuple[Path, ...], conditions: Conditions) -> Setting:
+        run = self.kind(name)
+        if unset := run.matrix.keys() - conditions.values(run.matrix).keys():
+            raise TaskFault(f"the run {name} has one result for each {min(unset)}. Use sub.across.")
+        cases = self.cases(name, conditions)
+        if run.draws_cases and name not in json.loads(conditions.cases or "{}"):
+            cases = []  # The run draws them itself.
+        values = self.parameters(name, conditions) | conditions.values(run.matrix)
+        files = Layers([Folder(folder) for folder in code])
+        return Setting(
+            name, self.task.folder, files, cases, values, self._seed(conditions), conditions.only
+        )
+
+    def _seed(self, conditions: Conditions) -> int:
+        return self.task.seeds.get("unseen" if conditions.unseen else "inputs", 0)
+
+    def _draw(self, run: CallRun, name: str, conditions: Conditions) -> list[Any]:
+        setting = Setting(name, self.task.folder, Layers([]), [], {}, self._seed(conditions))
+        launch = run.listing(setting)
+        self._require(launch.needs)
+        inputs = [
+            (".", one)
+            for one in (*self._input_folders(conditions), self.scratch.stage(launch.files))
+        ]
+        inputs += [(file, (self.task.folder / file).resolve()) for file in run.files]
+        job = replace(
+            self._job(launch.command),
+            inputs=tuple(inputs),
+            outputs=(*run.written(name), f"{OURS}*"),
+            limits=self.task.spec.inputs.limits,
+            preload=(*run.preload, *launch.needs),
+            channel=True,
+        )
+        outcome = self._runner.run(job, self.scratch)
+        if outcome.failure:
+            raise TaskFault(f"the task's {run.cases} {outcome.failure}")
+        fault = _fault_in("the task's cases:")
+        files = Layers([Folder(outcome.folder, fault=fault)])
+        decode = Decoder(lambda file: files.array(f"{RECORDS}/{file}"))
+        if not (cases := [decode(one["value"]) for one in run.read(name, files, fault).calls]):
+            raise TaskFault(f"the task's {run.cases} yields no cases")
+        return cases
 
     def inputs(self, conditions: Conditions) -> Layers:
         folders = tuple(self._input_folders(conditions)) or (self.scratch.stage({}),)
@@ -122,8 +222,8 @@ class TaskRunner:
         task, folders = self.task, []
         if (task.folder / "inputs").is_dir():
             folders.append((task.folder / "inputs").resolve())
-        if task.seeds:
-            folders.append(self._generate(task.seeds["unseen" if conditions.unseen else "inputs"]))
+        if task.spec.inputs.generate:
+            folders.append(self._generate(self._seed(conditions)))
         if conditions.unseen and task.spec.inputs.unseen:
             folders.append((task.folder / task.spec.inputs.unseen).resolve())
         return [*folders, conditions.replaced] if conditions.replaced else folders
@@ -154,7 +254,8 @@ class TaskRunner:
         return Job(
             command=command,
             code=(),
-            python=self._python,
+            python=self.installed.python if self.installed else self._python,
+            loopback=spec.isolation.loopback,
             allow_env=spec.isolation.allow_env,
             allow_paths=tuple(map(self._path, spec.isolation.allow_paths)),
             allow_writes=tuple(map(self._path, spec.isolation.allow_writes)),
@@ -173,9 +274,32 @@ class TaskRunner:
         return str(found) if found else None
 
     @cached_property
-    def _missing(self) -> list[str]:
-        requires = self.task.spec.requires
-        return self._runner.missing_modules(self._job(("{python}",)), requires) if requires else []
+    def installed(self) -> Installed | None:
+        """The environment of the task's `packages`."""
+        given, folder = self.task.spec.packages, self.task.folder
+        if not given:
+            return None
+        lines = [f"-r {given}"] if isinstance(given, str) else list(given)
+        lines += sorted({one for name in self.task.spec.runs for one in self.kind(name).packages()})
+        # A file of requirements may name its neighbours.
+        named = (
+            [given, *(folder / given).read_text("latin-1").split()]
+            if isinstance(given, str)
+            else given
+        )
+        places = [(folder / given).parent, folder] if isinstance(given, str) else [folder]
+        paths = [
+            place / name
+            for name in named
+            for place in places
+            if name.strip("./") and os.path.exists(place / name)
+        ]
+        files = digest([content_hash(path.resolve()) for path in paths])
+        return self._runner.install(self._python, Requirements(tuple(lines), folder, files))
+
+    def _require(self, modules: Sequence[str]) -> None:
+        if modules and (missing := self._runner.missing_modules(self._job(("{python}",)), modules)):
+            raise TaskFault(missing_dependency(missing))
 
     @cached_property
     def _readme(self) -> tuple[Path, ...]:

@@ -171,7 +171,9 @@ class Gatherer:
             missing = attempts.keys() - {one.name for one in plan.cohort.found}
             names.update(filter(self._plan.would_select, missing))
         made = [attempts[name] for name in sorted(names & attempts.keys())]
-        return build.with_candidates(build.task_result(plan.task), candidates, made)
+        task = build.with_candidates(build.task_result(plan.task), candidates, made)
+        task.packages = self.ledger.packages(plan.task)
+        return task
 
     def _status(self, results: Results, session: pytest.Session, saved: bool) -> ExitCode:
         status = ExitCode(exit_status(results, stopped_early=bool(session.shouldfail)))

@@ -154,12 +154,13 @@ class Collector:
         whole = self._is_gated and session.config.getoption("lf", False)
         found = {
             one[1]: one[0]
-            for nodeid in failed
+            for nodeid in map(str, failed)
             if (one := self._plan.candidate(nodeid)) and (whole or one[1] == nodeid)
         }
+        as_key = getattr(next(iter(failed), ""), "parse", str)  # From pytest 9.2, no string.
         for nodeid, task in found.items():
-            failed.pop(nodeid, None)
-            failed.update({f"{nodeid}::{escape(leaf)}": True for leaf in task.leaves})
+            failed.pop(as_key(nodeid), None)
+            failed.update({as_key(f"{nodeid}::{escape(leaf)}"): True for leaf in task.leaves})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:

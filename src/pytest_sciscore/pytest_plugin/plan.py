@@ -96,7 +96,7 @@ def default_paths(config: pytest.Config) -> list[str]:
 
 def as_collected(arg: str, here: Path) -> str:
     """`tasks/suite/12` is no path to pytest, which knows it as `tasks/suite/task.toml::12`."""
-    if "::" in arg or os.path.lexists(here / arg):
+    if "::" in arg or os.path.lexists(os.path.abspath(here / arg)):
         return arg
     try:
         folder, record = locate(here / arg)

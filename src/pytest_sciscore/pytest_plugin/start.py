@@ -96,6 +96,8 @@ def _run_options(settings: Settings, plan: Plan) -> RunOptions:
     protected = [settings.baseline, settings.json, settings.html, settings.solutions]
     protected += settings.answers
     protected += [path for one in plan.tasks for path in (one.task.home, one.task.all_solutions)]
+    found = (source for one in plan.tasks for c in one.cohort.found for source in c.sources)
+    protected += [source for source in found if source.is_symlink()]
     return settings.runs._replace(protected=tuple(filter(None, dict.fromkeys(protected))))
 
 

@@ -79,6 +79,7 @@ def _merge_task(parts: Sequence[TaskResult]) -> TaskResult:
     return replace(
         parts[0],
         candidates=candidates,
+        packages=max(part.packages for part in parts),
         warnings=[*warnings, *agreements(candidates)],
         attempts=[attempts[name] for name in sorted(attempts)],
     )

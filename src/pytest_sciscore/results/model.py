@@ -155,6 +155,8 @@ class TaskResult(Struct, kw_only=True):
     content_hash: str = ""
     seeds: dict[str, int] = {}
     points: float | None = None
+    packages: list[str] = []
+    """What was installed for its runs, where the task asks for packages."""
     tags: list[str] = []
     suite: str = ""
     """The id of the suite that it is a record of."""

@@ -15,6 +15,7 @@ import msgspec
 from pytest_sciscore.errors import UserError
 from pytest_sciscore.running.files import TooLarge, content_hash, digest, remove_tree, walk
 from pytest_sciscore.running.job import MIB, Outcome
+from pytest_sciscore.running.packages import ENVIRONMENTS
 
 DEFAULT_CACHE = ".sciscore_cache"
 SIZE_VARIABLE = "SCISCORE_CACHE_MIB"
@@ -91,7 +92,7 @@ class Cache:
             return
         self._folder.mkdir(parents=True, exist_ok=True)
         # In a folder that holds other things, the markers must cover only ours.
-        is_ours = {*os.listdir(self._folder)} <= {_ENTRIES, *_MARKERS}
+        is_ours = {*os.listdir(self._folder)} <= {_ENTRIES, ENVIRONMENTS, *_MARKERS}
         self._entries.mkdir(exist_ok=True)
         for name, text in _MARKERS.items():
             marker = (self._folder if is_ours else self._entries) / name
@@ -118,8 +119,10 @@ class Cache:
 
 
 def clear_cache(cache_dir: Path) -> int:
-    """Remove every cached run, and nothing else. Returns how many there were."""
+    """Remove every cached run and environment, and nothing else. Returns the number of runs."""
     entries = cache_dir / _ENTRIES
+    if (cache_dir / ENVIRONMENTS).is_dir():
+        remove_tree(cache_dir / ENVIRONMENTS)
     if not entries.is_dir():
         return 0
     count = len(list(entries.glob("*/record")))
@@ -155,4 +158,4 @@ def _link(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:
-        shutil.copyfile(source, target)
+        shutil.copy(source, target)

@@ -20,6 +20,8 @@ class Ending(StrEnum):
     FULL_DISK = auto()
     NO_MEMORY = auto()
     OVERLOAD = auto()
+    INHERITED_LIMIT = auto()
+    UNREADABLE_DATA = auto()
 
 
 _OF_THE_MACHINE = {
@@ -27,6 +29,10 @@ _OF_THE_MACHINE = {
     Ending.NO_MEMORY: "the machine ran out of memory while the run was within its limit. "
     "Grade again with fewer workers.",
     Ending.OVERLOAD: "the machine is too busy: {}. Grade again with fewer workers.",
+    Ending.INHERITED_LIMIT: "the run failed under a limit of the grader's own that is below the "
+    "task's: {}. Raise it, or lower the task's.",
+    Ending.UNREADABLE_DATA: "the run failed, and the task allows {}, which runs cannot read. "
+    "Make it readable.",
 }
 _LIMITS = {
     "seconds": "time limit of {:g} s",
@@ -55,6 +61,8 @@ class Cause(Struct, frozen=True, eq=False):
     """What was measured."""
     left_out: tuple[str, ...] = ()
     """Files that were handed in and not copied, each with the reason."""
+    after: str = ""
+    """The earlier run that failed so, for which this one was not made."""
 
     @property
     def fault(self) -> Literal["program", "machine"]:
@@ -88,6 +96,7 @@ class Cause(Struct, frozen=True, eq=False):
                 how = "was not started"
             case _:
                 return _OF_THE_MACHINE[self.ending].format(self.detail)
+        how = f"was not made, since the run {self.after} {how}" if self.after else how
         joint = " " if self.ending == Ending.NO_START else ": "
         said = joint.join(filter(None, [how, self.error, self.detail]))
         return f"{said} (not copied: {'; '.join(self.left_out)})" if self.left_out else said

@@ -4,15 +4,19 @@ import contextlib
 import os
 import shutil
 import site
+import stat
 import sys
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import NamedTuple
 
-from pytest_sciscore.running.files import TooLarge, digest, walk
+from pytest_sciscore.running.files import TooLarge, digest, is_within, walk
 from pytest_sciscore.running.interpreter import Interpreter, interpreter_of, loader_variables
 from pytest_sciscore.running.job import Job, RunnerError
-from pytest_sciscore.running.sandbox.access import PathPolicy, Sandbox
+from pytest_sciscore.running.limits import ceilings
+from pytest_sciscore.running.sandbox.access import PathPolicy, Sandbox, linked_libraries
 from pytest_sciscore.running.sandbox.kernel import Kernel
 from pytest_sciscore.running.workspace import Workspace
 
@@ -26,6 +30,9 @@ _FIXED = {
     "MPLBACKEND": "Agg",
     # Threads that spin while they wait would use more time on a busy machine.
     "OMP_WAIT_POLICY": "PASSIVE",
+    "OPENBLAS_THREAD_TIMEOUT": "4",
+    # A run's own pytest must not load this plugin, which it cannot read.
+    "PYTEST_ADDOPTS": "-p no:sciscore",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
     "TZ": "UTC",
@@ -47,6 +54,7 @@ def job_variables(job: Job) -> dict[str, str]:
 def folder_variables(home: Path, tmp: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
+        "JAVA_TOOL_OPTIONS": f'"-Djava.io.tmpdir={tmp}" -XX:-UsePerfData',
         "JOBLIB_TEMP_FOLDER": str(tmp),
         "MPLCONFIGDIR": str(home / ".matplotlib"),
         "NUMBA_CACHE_DIR": str(home / ".numba"),
@@ -82,29 +90,42 @@ class Environment:
         self.sandbox: Sandbox | None = None
         self._python, self._kernel, self._variables = python, kernel, job_variables(job)
         self.program = program = _program_of(job)
-        self._named = [program, *map(str, job.allow_paths)]
+        if "PATH" not in (*job.allow_env, *dict(job.env)):
+            folders = [*self._variables["PATH"].split(":"), *policy.programs()]
+            self._variables["PATH"] = ":".join(dict.fromkeys(folders))
+        self.allowed = _survey([program, *map(str, job.allow_paths)])
+        self._own_paths = list(dict.fromkeys(policy.under_test(python).values()))
         places, singles = policy.packages(python)
         self._packages = places + singles
         self._links = [_offer(singles, root)] if singles and kernel and kernel.landlock else []
         if kernel:
             libraries = filter(os.path.isabs, self._variables.get("LD_LIBRARY_PATH", "").split(":"))
-            reads = policy.rules(python, program, [*self._packages, *self._links, *libraries])
+            more = [*self._packages, *self._links, *libraries, *self.allowed.linked]
+            more += linked_libraries(program) if os.path.isabs(program) else []
+            reads = policy.rules(python, program, more)
             self.sandbox = Sandbox(kernel, policy, job, reads)
 
     @cached_property
     def hash(self) -> str | None:
         """Changes with anything here that could change a result. None if that cannot be told."""
-        try:
-            named = list(map(_dates, self._named))
-        except TooLarge:
+        if self.allowed.hash is None:
             return None
-        packages = self._python.packages_hash(self._packages)
-        return digest(packages, named, self._variables, self._kernel, _processor())
+        found = self._python.packages_hash(self._packages), self.allowed.hash, self._variables
+        return digest(*found, self._own_paths, self._kernel, _processor(), ceilings())
 
-    def variables(self, workspace: Workspace) -> dict[str, str]:
+    def reaches(self, paths: Collection[str]) -> bool:
+        """Whether its runs may read any of these, or import from inside one."""
+        inside = any(is_within(place, path) for place in self._packages for path in paths)
+        return inside or bool(self.sandbox and self.sandbox.reaches(paths))
+
+    def variables(self, workspace: Workspace, *, one_thread: bool = False) -> dict[str, str]:
         env = folder_variables(workspace.home, workspace.tmpdir) | self._variables
-        if self._links:
-            env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *self._links]))
+        env |= dict.fromkeys(_THREAD_VARIABLES, "1") if one_thread else {}
+        if paths := [
+            *(os.path.normpath(workspace.work / p) for p in self._own_paths),
+            *self._links,
+        ]:
+            env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *paths]))
         return env
 
 
@@ -124,10 +145,37 @@ def _processor() -> list[str]:
     return [os.uname().machine, *(line for line in first.splitlines() if line.startswith(_MODEL))]
 
 
-def _dates(path: str) -> str:
-    """Allowed data may be far too large to read, so its sizes and dates stand for it."""
-    if not os.path.isabs(path) or not os.path.exists(path):
-        return ""
-    found = list(walk(path, most=_MOST_ALLOWED_FILES, follow=True)) if os.path.isdir(path) else []
-    known = [(n, s) for n, s in found or [(".", os.stat(path))] if not isinstance(s, OSError)]
-    return digest(path, [(name, status.st_size, status.st_mtime_ns) for name, status in known])
+class _Allowed(NamedTuple):
+    """What is known of the data that a task allows."""
+
+    hash: str | None
+    linked: list[str]
+    """Where its links lead."""
+    unreadable: str
+
+
+def _survey(paths: list[str]) -> _Allowed:
+    """It may be far too large to read, so its sizes and dates stand for it."""
+    marks, linked, unreadable = list[object](), [], ""
+    try:
+        for top in (path for path in paths if os.path.isabs(path) and os.path.exists(path)):
+            inside = walk(top, most=_MOST_ALLOWED_FILES, follow=True) if os.path.isdir(top) else ()
+            for name, status in (("", os.stat(top)), *inside):
+                path = os.path.join(top, name) if name else top
+                if isinstance(status, OSError) or not _is_readable(status):
+                    unreadable = unreadable or path
+                    continue
+                real = os.path.realpath(path) if not name or os.path.islink(path) else ""
+                linked += [real] * bool(name and real)
+                is_file = not stat.S_ISDIR(status.st_mode)
+                marks.append((name, real, is_file and (status.st_size, status.st_mtime_ns)))
+    except TooLarge:
+        return _Allowed(None, linked, unreadable)
+    return _Allowed(digest(marks), linked, unreadable)
+
+
+def _is_readable(status: os.stat_result) -> bool:
+    """To a run, in which even root has no privileges."""
+    in_group = status.st_gid in (os.getegid(), *os.getgroups())
+    bit = 0o400 if status.st_uid == os.geteuid() else 0o040 if in_group else 0o004
+    return bool(status.st_mode & bit)

@@ -1,19 +1,22 @@
 """Carry out one job: lay its files, run it, and find out why it ended."""
 
 import os
+import re
 import signal
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pytest_sciscore.running import limits, warm
 from pytest_sciscore.running.cause import Cause, Ending
 from pytest_sciscore.running.environment import Environment, arguments_of
-from pytest_sciscore.running.files import TooLarge, remove_tree
-from pytest_sciscore.running.job import MIB, Job, Limits, Outcome, RunnerError
+from pytest_sciscore.running.files import TooLarge, readable, remove_tree
+from pytest_sciscore.running.job import CHANNEL, MIB, STDOUT, Job, Limits, Outcome, RunnerError
 from pytest_sciscore.running.launchers import Launcher, Launchers
-from pytest_sciscore.running.meter import memory_kills
+from pytest_sciscore.running.meter import Meter, memory_kills
 from pytest_sciscore.running.monitor import CannotStart, Monitor, last_error
 from pytest_sciscore.running.starting_files import StartingFiles
 from pytest_sciscore.running.workspace import Workspace
@@ -26,6 +29,19 @@ def was_killed(outcome: Outcome) -> bool:
     """Whether the run may have been ended from outside."""
     code = outcome.exit_code or 0
     return not outcome.breach and (-code in _FROM_OUTSIDE or code - 128 in _FROM_OUTSIDE)
+
+
+class _Easing(NamedTuple):
+    """What a second attempt does without, in case that, and not the program, was at fault."""
+
+    sharing: bool = False
+    """Large inputs are copies, to which it may write."""
+    tidying: bool = False
+    """The output folders that it handed in are there, empty."""
+    spinning: bool = False
+    """Its libraries get one thread, which has no other to wait for on a busy machine."""
+    brokering: bool = False
+    """Changes of mode and date are skipped, so that no signal can interrupt them."""
 
 
 @dataclass
@@ -41,42 +57,89 @@ class Execution:
     """Receives what the run wrote."""
     keep: Path | None
     """Receives a copy of the working directory."""
+    _meter: Meter | None = None
 
     def outcome(self) -> Outcome:
-        budget = self.job.limits
-        outcome = self._attempt(budget)
-        if was_killed(outcome):
+        budget, easing = self.job.limits, _Easing()
+        outcome = self._attempt(budget, easing)
+        if was_killed(outcome) or self._may_have_lost_a_child(outcome):
             # A run that kills itself will do so again. One that was killed gets a second chance.
             kills = memory_kills()
-            outcome = self._attempt(budget)
+            outcome = self._attempt(budget, easing)
             if was_killed(outcome) and memory_kills() > kills:
                 raise RunnerError(Cause(Ending.NO_MEMORY))
-        if (cause := outcome.cause) and (name := limits.suspected(budget, cause)):
+        while outcome.cause and (eased := self._eased(easing, outcome)) != easing:
+            outcome = self._attempt(budget, easing := eased)
+        if not (cause := outcome.cause):
+            return outcome
+        self._require_a_fair_chance(cause)
+        if name := limits.suspected(budget, cause):
             # The limit was to blame only if the run goes another way without it.
             lifted = 2 * budget.file_mib if name == "file_mib" else None
-            if self._attempt(replace(budget, **{name: lifted})).cause != cause:
+            if self._attempt(replace(budget, **{name: lifted}), easing).cause != cause:
                 _empty(self.folder)
                 return replace(outcome, cause=limits.breach(budget, name, cause.error))
         return outcome
 
-    def _attempt(self, budget: Limits) -> Outcome:
+    def _may_have_lost_a_child(self, outcome: Outcome) -> bool:
+        """Only a process's parent learns how it ended. A pool then fails, or waits for ever."""
+        meter, cause = self._meter, outcome.cause
+        if not (meter and cause and meter.lost_children):
+            return False
+        return not cause.limit or (cause.limit == "seconds" and meter.cpu < meter.seconds / 2)
+
+    def _eased(self, easing: _Easing, outcome: Outcome) -> _Easing:
+        """What it printed only suggests an attempt, which then decides."""
+        said, meter = outcome.stderr.lower(), self._meter
+        refused = bool(re.search("permission|denied|read-only", said) and self._shared(easing))
+        crowded = bool(meter and meter.elapsed > 1.25 * meter.seconds)
+        return _Easing(
+            easing.sharing or refused,
+            easing.tidying or bool(self.files.output_folders and not outcome.breach),
+            easing.spinning
+            or (outcome.breach == "seconds" and self.job.limits.threads > 1 and crowded),
+            easing.brokering
+            or bool("interrupted system call" in said and self.environment.sandbox),
+        )
+
+    def _require_a_fair_chance(self, cause: Cause) -> None:
+        if cause.ending not in (Ending.EXIT, Ending.SIGNAL) and cause.limit != "file_mib":
+            return
+        if low := limits.inherited_below(self.job.limits):
+            raise RunnerError(Cause(Ending.INHERITED_LIMIT, detail=low))
+        if unreadable := self.environment.allowed.unreadable:
+            raise RunnerError(Cause(Ending.UNREADABLE_DATA, detail=unreadable))
+
+    def _shared(self, easing: _Easing) -> dict[str, str]:
+        sandbox = self.environment.sandbox
+        return self.files.large_inputs if sandbox and sandbox.guards and not easing.sharing else {}
+
+    def _attempt(self, budget: Limits, easing: _Easing) -> Outcome:
         workspace, sandbox = self.workspace, self.environment.sandbox
-        program = self.environment.program
-        env = self.environment.variables(workspace)
+        program, shared = self.environment.program, self._shared(easing)
+        env = self.environment.variables(workspace, one_thread=easing.spinning)
         preloaded = self._warm_launcher(env)
         monitor = Monitor(preloaded or self.launchers.plain(), workspace, budget)
+        self._meter = monitor.meter
         request = {
             "command": [program, *arguments_of(self.job)],
             "cwd": str(workspace.work),
             "env": env,
             "rlimits": limits.rlimits(budget),
-            "sandbox": sandbox.orders(workspace.folders, budget.memory_mib) if sandbox else None,
+            "sandbox": sandbox
+            and sandbox.orders(
+                workspace.folders, shared.values(), budget.memory_mib, not easing.brokering
+            ),
             "warm": bool(preloaded),
+            "channel": self.job.channel,
         }
         _empty(self.folder)
         try:
             workspace.prepare()
-            workspace.copied = self.files.copy_to(workspace.work)
+            workspace.copied = self.files.copy_to(workspace.work, shared)
+            for name in self.files.output_folders if easing.tidying else ():
+                with suppress(FileExistsError, NotADirectoryError):
+                    os.mkdir(workspace.work / name)
             monitor.run(request, sandbox.writable(workspace.folders) if sandbox else [])
             if self.keep:
                 workspace.keep(self.keep)
@@ -85,12 +148,22 @@ class Execution:
             if os.path.isabs(program) or self.files.program_is_input:
                 raise RunnerError(f"{program} cannot be started: {reason}") from None
             cause = Cause(
-                Ending.NO_START, error=f"{program}: {reason}", left_out=self.files.omissions
+                Ending.NO_START,
+                error=f"{program}: {reason}",
+                detail=self._hint(""),
+                left_out=self.files.omissions,
             )
             return Outcome(folder=self.folder, cause=cause)
         finally:
             workspace.clear()
         return replace(outcome, warm=bool(preloaded), kept=str(self.keep or ""))
+
+    def _hint(self, error: str) -> str:
+        for name in map(os.path.normpath, (self.job.entry, *self.job.command)):
+            if "." in name.lstrip(".") and (other := self.files.nearest(name)):
+                return f"(there is {readable(other)}: move the files up, out of that folder)"
+        waited = error == "EOFError: EOF when reading a line"
+        return "input() was called, and nobody is there to answer" * waited
 
     def _warm_launcher(self, env: dict[str, str]) -> Launcher | None:
         if not (modules := warm.modules_to_preload(self.job, self.files)):
@@ -107,18 +180,28 @@ class Execution:
             cause = cause or limits.of_files(budget, written) or limits.of_exit(budget, code)
             if not (cause or isinstance(written, TooLarge)):
                 # A failed run may have deleted files on its way out, so all that it wrote counts.
-                _require_space(workspace.root, meter.bytes_written if code else 0)
+                _require_space(workspace.root, self._space_needed(monitor, stderr) if code else 0)
                 if code and not self.environment.has_own_shm:
                     _require_space(Path("/dev/shm"), meter.memory)
                 room = budget.room_mib * MIB
-                workspace.collect(written, self.job.outputs, self.folder, room)
+                workspace.collect(
+                    written, ("**",) if self.job.keeps_all else self.job.outputs, self.folder, room
+                )
         except TooLarge as excess:
             cause = limits.of_files(budget, excess)
             _empty(self.folder)
         if code and not cause:
             error = last_error(stderr).removeprefix(f"{self.environment.program}: ")
             ending = Ending.EXIT if code > 0 else Ending.SIGNAL
-            cause = Cause(ending, abs(code), error, left_out=self.files.omissions)
+            hint, left_out = self._hint(error), self.files.omissions
+            cause = Cause(ending, abs(code), error, detail=hint, left_out=left_out)
+        sent = monitor.channel.whole if self.job.channel else None
+        printed = monitor.stdout.whole if monitor.stdout.is_cut(stdout) else None
+        for name, data in ((CHANNEL, sent), (STDOUT, printed)):
+            if os.path.lexists(self.folder / name):
+                remove_tree(self.folder / name)  # The run wrote it.
+            if data is not None:
+                (self.folder / name).write_bytes(data)
         return Outcome(
             folder=self.folder,
             cause=cause,
@@ -129,6 +212,14 @@ class Execution:
             stdout=stdout,
             stderr=stderr,
         )
+
+    def _space_needed(self, monitor: Monitor, stderr: str) -> int:
+        """A full disk ends a process that writes through a mapping with SIGBUS."""
+        meter, sandbox = monitor.meter, self.environment.sandbox
+        if not (sandbox and sandbox.filters) and "Not enough free space" in stderr:
+            return self.job.limits.file_mib * MIB  # It asked for room, which leaves no trace.
+        mapped = monitor.exit_code in (-signal.SIGBUS, 128 + signal.SIGBUS)
+        return meter.bytes_written + meter.peak * mapped
 
 
 def _require_space(place: Path, needed: int) -> None:

@@ -17,6 +17,8 @@ CLUTTER = frozenset(
         ".pytest_cache", ".ruff_cache", ".sciscore_cache", ".venv",
     }
 )  # fmt: skip
+BULK = CLUTTER | {"venv", "node_modules", "site-packages"}
+"""What tools made. It is left out where it would take a candidate past a limit."""
 _LONGEST_PATH = 700
 _MOST_FILES = 100_000
 _HUGE_FILE = 2**32

@@ -10,6 +10,9 @@ from pytest_sciscore.running.cause import Cause
 
 IsolationMode = Literal["auto", "required", "off"]
 MIB = 2**20
+OURS = ".sciscore"
+"""How the grader's own files are named, in a working directory and among what a run wrote."""
+CHANNEL, STDOUT = f"{OURS}-channel", f"{OURS}-stdout"
 _Count = Annotated[int, Meta(ge=1, le=2**31)]
 
 
@@ -42,6 +45,8 @@ class Job(Struct, frozen=True, kw_only=True):
     """`{python}` stands for the interpreter."""
     code: tuple[Path, ...]
     """Folders copied in, each over the last. Declared outputs are left out."""
+    built: tuple[Path, ...] = ()
+    """What earlier runs made of the code, copied over it."""
     inputs: tuple[tuple[str, Path], ...] = ()
     """(place in the working directory, file or folder): copied over the code, in order."""
     outputs: tuple[str, ...] = ()
@@ -58,6 +63,13 @@ class Job(Struct, frozen=True, kw_only=True):
     """False where the budget must include imports."""
     entry: str = ""
     """The Python file that the command's script loads first, if it is only a wrapper."""
+    preload: tuple[str, ...] = ()
+    """Libraries to import before a warm start, whatever the script begins with."""
+    loopback: bool = False
+    channel: bool = False
+    """Give the run a pipe to the grader. What it sends is kept, even after a breach."""
+    keeps_all: bool = False
+    """Another run starts from all that this one writes."""
     repeat: int = 0
     """Jobs that differ only in this are run apart."""
 
@@ -85,6 +97,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """Taken from the cache of an earlier grading."""
     kept: str = ""
     """The working directory, where it was kept for debugging."""
+    resumed: bool = False
+    """Its files are from a later run that left out the step in which it died."""
     failure: str = ""
     breach: str = ""
 

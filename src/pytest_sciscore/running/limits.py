@@ -1,6 +1,7 @@
 """Tell whether a run has breached a limit."""
 
 import re
+import resource
 import signal
 import stat
 import sys
@@ -13,6 +14,12 @@ from pytest_sciscore.running.workspace import Written
 
 # Each takes one of the machine's process ids.
 _MOST_THREADS = 4096
+_INHERITED = {
+    "-v": resource.RLIMIT_AS,
+    "-d": resource.RLIMIT_DATA,
+    "-t": resource.RLIMIT_CPU,
+    "-f": resource.RLIMIT_FSIZE,
+}
 # The kernel enforces these two limits by failing a call, of which only the run's output tells.
 _COMPLAINTS = {
     "file_mib": re.compile("File too large"),
@@ -30,6 +37,21 @@ def rlimits(limits: Limits) -> dict[str, int]:
     if limits.address_space_mib and sys.platform == "linux":
         found["RLIMIT_AS"] = limits.address_space_mib * MIB
     return found
+
+
+def ceilings() -> list[int]:
+    """The hard limits that runs inherit, and cannot lift."""
+    return [resource.getrlimit(which)[1] for which in _INHERITED.values()]
+
+
+def inherited_below(limits: Limits) -> str:
+    """The `ulimit` that allows a run less than its task does, if there is one."""
+    memory = (limits.address_space_mib or limits.memory_mib) * MIB
+    granted = memory, memory, limits.seconds * limits.threads, limits.file_mib * MIB
+    for option, most, wanted in zip(_INHERITED, ceilings(), granted, strict=True):
+        if most != resource.RLIM_INFINITY and most < wanted:
+            return f"ulimit {option} is {f'{most} s' if option == '-t' else _mib(most)}"
+    return ""
 
 
 def breach(limits: Limits, name: str, detail: str, allowed: float = 0) -> Cause:

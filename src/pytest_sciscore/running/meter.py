@@ -42,7 +42,12 @@ class Process(NamedTuple):
 class Meter:
     """Running totals for the process tree under one launcher."""
 
-    def __init__(self, launcher: int, limits: Limits, *, proc: bool, warm: bool):
+    def __init__(self, launcher: int, limits: Limits, *, proc: bool, warm: bool, in_memory: str):
+        """`in_memory` is the run's folder, if that lies on a tmpfs."""
+        self._in_memory = in_memory
+        self.peak = 0
+        self.lost_children = False
+        """Whether a process other than the first was seen, and ended before the run did."""
         self.tree: list[Process] = []
         self.cpu = 0.0
         self.memory = 0
@@ -64,9 +69,13 @@ class Meter:
         self._looked = self._started = time.monotonic()
 
     @property
+    def elapsed(self) -> float:
+        return self._looked - self._started
+
+    @property
     def seconds(self) -> float:
         if not self.proc:
-            return self._looked - self._started
+            return self.elapsed
         # A slow disk is the machine's fault, but a run must not be able to wait on it for ever.
         disk = max(0.0, self._on_disk - self._limits.seconds)
         return self._earlier_phases + self._phase() + self._asleep + disk
@@ -77,6 +86,7 @@ class Meter:
         gap, self._looked = min(now - self._looked, _LONGEST_GAP), now
         self.tree = self._snapshot()
         self._count_cpu()
+        self._note_children()
         self._count_waiting(gap, awaits_grader)
         self._count_memory()
 
@@ -85,6 +95,8 @@ class Meter:
 
         `peak` is the most that one process had resident. It includes mapped files, which are free.
         """
+        self.peak = peak
+        self.lost_children |= len(self._process_cpu) > 1 and self.seconds <= self._limits.seconds
         unmapped = peak - self._most_mapped - _UNSEEN_MAPPINGS
         if self.proc and unmapped > self._limits.memory_mib * MIB:
             self.memory = max(self.memory, unmapped)
@@ -93,7 +105,25 @@ class Meter:
         self._looked = time.monotonic()
 
     def _snapshot(self) -> list[Process]:
-        return (from_proc if self.proc else from_psutil)(self._launcher)
+        tree = (from_proc if self.proc else from_psutil)(self._launcher)
+        crowded = sum(process.memory for process in tree) > self._limits.memory_mib * MIB / 2
+        return list(map(self._less_own_files, tree)) if self._in_memory and crowded else tree
+
+    def _less_own_files(self, process: Process) -> Process:
+        """The kernel counts a mapped file on a tmpfs as memory. On a disk it would be free."""
+        size = 0
+        with contextlib.suppress(OSError):
+            parts = _read(f"/proc/{process.pid}/smaps").split(
+                b" %s/" % os.fsencode(self._in_memory)
+            )
+            size = sum(
+                _bytes(part, b"\nRss:") - _bytes(part, b"\nAnonymous:") for part in parts[1:]
+            )
+        return process._replace(memory=max(process.memory - size, 0), mapped=process.mapped + size)
+
+    def _note_children(self) -> None:
+        living = sum(bool(process.threads) for process in self.tree)
+        self.lost_children |= 0 < living < len(self._process_cpu)
 
     def _phase(self) -> float:
         spread = (self.cpu - self._phase_start) / self._limits.threads
@@ -173,6 +203,7 @@ def from_proc(launcher: int) -> list[Process]:
             if threads and not borrowed:
                 status = _read(f"/proc/{pid}/task/{next(iter(threads))}/status")
             memory = _bytes(status, b"\nRssAnon:", b"\nRssShmem:", b"\nVmSwap:")
+            memory = memory if b"RssAnon" in status else _bytes(status, b"\nVmRSS:")  # gVisor
             mapped = _bytes(status, b"\nRssFile:")
             cpu, reaped = _seconds(fields[11:13]), _seconds(fields[13:15])
             found[pid] = Process(pid, cpu, reaped, memory, threads, states, mapped)

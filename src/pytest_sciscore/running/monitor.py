@@ -28,6 +28,14 @@ _EFFORT = 0.05
 _KEPT_BYTES = 16384
 _HEAD, _TAIL = 2000, 4000
 _LONGEST_LINE = 300
+_CHANNEL_ALLOWANCE = 4
+# As GCC, Clang, gfortran, rustc, javac and linkers write them.
+_COMPILE_ERROR = re.compile(
+    r"^(?:(\S+:\d+:\d+:)\n(?:.*\n){0,6}?((?:Fatal )?Error: .*)"
+    r"|(\S+:\d+:(?:\d+:)? (?:fatal )?error: .*|error\[E\d+\]: .*"
+    r"|.{0,300}undefined reference to .*))",
+    re.MULTILINE,
+)
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+(.+)", re.MULTILINE)
 
 
@@ -36,36 +44,39 @@ class CannotStart(Exception):
 
 
 class Capture:
-    """One stream, in bounded memory."""
+    """One stream. The limit on output bounds it."""
 
     def __init__(self) -> None:
-        self.size = 0
-        self._head = self._tail = b""
+        self.whole = bytearray()
 
-    def add(self, data: bytes) -> None:
-        self.size += len(data)
-        room = _KEPT_BYTES - len(self._head)
-        self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-_KEPT_BYTES:]
+    def is_cut(self, text: str) -> bool:
+        return len(text) > _HEAD + _TAIL or len(self.whole) > 2 * _KEPT_BYTES
 
     def text(self, replacements: Mapping[str, str]) -> str:
-        text = (self._head + self._tail).decode(errors="replace")
+        """Its start and its end."""
+        ends = (
+            self.whole[:_KEPT_BYTES],
+            self.whole[max(len(self.whole) - _KEPT_BYTES, _KEPT_BYTES) :],
+        )
+        text = b"".join(ends).decode(errors="replace")
         for old, new in replacements.items():
             text = text.replace(old, new)
-        if len(text) <= _HEAD + _TAIL and self.size <= 2 * _KEPT_BYTES:
-            return text
-        return f"{text[:_HEAD]}\n[...]\n{text[-_TAIL:]}"
+        return f"{text[:_HEAD]}\n[...]\n{text[-_TAIL:]}" if self.is_cut(text) else text
 
 
 class Monitor:
     """One run, from its fork until the last of its processes is gone."""
 
     def __init__(self, launcher: Launcher, workspace: Workspace, budget: Limits) -> None:
-        self.stdout, self.stderr = Capture(), Capture()
+        self.stdout, self.stderr, self.channel = self._captures = Capture(), Capture(), Capture()
         self.breach: Cause | None = None
         self.exit_code = 0
         self.meter = Meter(
-            launcher.pid, budget, proc=bool(detect().proc), warm=bool(launcher.preloaded)
+            launcher.pid,
+            budget,
+            proc=bool(detect().proc),
+            warm=bool(launcher.preloaded),
+            in_memory=str(workspace.root) * workspace.is_in_memory,
         )
         self._launcher, self._workspace, self._budget = launcher, workspace, budget
         self._streams: dict[int, Capture] = {}
@@ -101,7 +112,7 @@ class Monitor:
         line, theirs = socket.socketpair()
         with line:
             with theirs, contextlib.ExitStack() as sent:
-                ends = [self._pipe(capture, stack, sent) for capture in (self.stdout, self.stderr)]
+                ends = [self._pipe(capture, stack, sent) for capture in self._captures]
                 self._launcher.start([theirs.fileno(), *ends])
             line.sendall(json.dumps(request).encode() + b"\n")
             said = b""
@@ -109,7 +120,9 @@ class Monitor:
                 said += message[0]
                 for listener in message[1]:
                     stack.callback(os.close, listener)
-                    self._broker = Broker(listener, self._launcher.pid, writable)
+                    self._broker = Broker(
+                        listener, self._launcher.pid, writable, self._workspace.tmp
+                    )
         pid, _, problem = said.decode(errors="replace").partition("\n")
         self.meter.begin(int(pid) if pid.isdigit() else 0)
         return problem.strip() if self.meter.first else f"{pid}\n{problem}"
@@ -162,7 +175,7 @@ class Monitor:
             data = os.read(descriptor, MIB)
         except BlockingIOError:
             return True
-        self._streams[descriptor].add(data)
+        self._streams[descriptor].whole += data
         return bool(data)
 
     def _look(self, elapsed: float, poll: "select.poll") -> None:
@@ -174,7 +187,9 @@ class Monitor:
             raise RunnerError(Cause(Ending.OVERLOAD, detail=used))
 
     def _over_budget(self) -> Cause | None:
-        return limits.of_processes(self._budget, self.meter, self.stdout.size + self.stderr.size)
+        printed = len(self.stdout.whole) + len(self.stderr.whole)
+        printed = max(printed, len(self.channel.whole) // _CHANNEL_ALLOWANCE)
+        return limits.of_processes(self._budget, self.meter, printed)
 
     def _kill_known(self) -> None:
         for pid in filter(None, [self.meter.first, *(p.pid for p in self.meter.tree)]):
@@ -184,7 +199,8 @@ class Monitor:
 
 
 def last_error(stderr: str) -> str:
-    """The line that best says what went wrong: Python's exception, or else the last line."""
-    lines = _TRACEBACK.findall(stderr) or stderr.strip().splitlines() or [""]
+    """The line that best says what went wrong: a compiler's first, an exception, or the last."""
+    compiled = [" ".join(filter(None, parts)) for parts in _COMPILE_ERROR.findall(stderr)[:1]]
+    lines = compiled or _TRACEBACK.findall(stderr) or stderr.strip().splitlines() or [""]
     line = lines[-1].strip()
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."

@@ -19,6 +19,7 @@ from pytest_sciscore.running.files import digest
 from pytest_sciscore.running.interpreter import Interpreter, describe, interpreter_of
 from pytest_sciscore.running.job import IsolationMode, Job, Outcome, RunnerError
 from pytest_sciscore.running.launchers import Launchers
+from pytest_sciscore.running.packages import Builder, Installed, Requirements
 from pytest_sciscore.running.sandbox import kernel
 from pytest_sciscore.running.sandbox.access import PathPolicy
 from pytest_sciscore.running.scratch import Scratch
@@ -27,7 +28,7 @@ from pytest_sciscore.running.workspace import Workspace
 
 _OFF = ("off", "nothing is stopped")
 # Raise this when a change here could change what a run produces.
-_FORMAT = 3
+_FORMAT = 4
 _COMMAND_NOT_FOUND = 127
 
 
@@ -62,7 +63,8 @@ class Runner:
         # A cached run has no working directory to keep.
         self._reuse = not fresh and not keep_dir
         own = [scratch, cache_dir, keep_dir, Path(os.path.expanduser("~"))]
-        self._policy = PathPolicy([*protected, *filter(None, own)])
+        self._policy = PathPolicy(protected, list(filter(None, own)))
+        self._builder = Builder(cache_dir.absolute() if cache_dir else self._scratch)
         self._interpreters: dict[object, Interpreter] = {}
         self._environments: dict[object, Environment] = {}
         self._launchers = Launchers()
@@ -75,7 +77,9 @@ class Runner:
         """
         try:
             files = StartingFiles(job)
-            key = digest(_FORMAT, replace(job, code=(), inputs=()), files.hash(), self._level)[:40]
+            key = digest(
+                _FORMAT, replace(job, code=(), built=(), inputs=()), files.hash(), self._level
+            )[:40]
             folder, record = (holder or self._holder).once(
                 f"run-{key}", lambda folder: as_record(self._obtain(job, files, key, folder))
             )
@@ -84,12 +88,21 @@ class Runner:
         outcome = from_record(record, folder)
         return replace(outcome, isolation=self._level, isolation_note=self._note)
 
+    @property
+    def isolation(self) -> tuple[str, str]:
+        """The level, and what is not stopped."""
+        return self._level, self._note
+
     def protect(self, paths: Iterable[Path]) -> None:
         """Hide more paths from the runs to come."""
         added = self._policy.protect(paths)
         for key, environment in list(self._environments.items()):
-            if added and environment.sandbox and environment.sandbox.reaches(added):
+            if added and environment.reaches(added):
                 del self._environments[key]
+
+    def install(self, python: str | None, packages: Requirements) -> Installed:
+        """An environment with these packages, which is built if there is none yet."""
+        return self._builder.environment(python, packages)
 
     def missing_modules(self, job: Job, names: Sequence[str]) -> list[str]:
         """Those of `names` that the job's interpreter would not find."""
@@ -120,7 +133,7 @@ class Runner:
         return outcome
 
     def _environment(self, job: Job) -> Environment:
-        allowed = (job.allow_paths, job.allow_writes)
+        allowed = (*map(os.path.realpath, job.allow_paths), job.allow_writes, job.loopback)
         key = (job.python, job.command[0], allowed, *job_variables(job).items())
         if key not in self._environments:
             enforced = None if self._level == "off" else self._kernel
@@ -134,9 +147,10 @@ class Runner:
         # Relative entries mean the working directory, which does not exist yet.
         env["PYTHONPATH"] = ":".join(filter(os.path.isabs, env.get("PYTHONPATH", "").split(":")))
         key = (interpreter_of(job), *(item for item in env.items() if item[0].startswith("PYTHON")))
-        if modules or key not in self._interpreters:
-            self._interpreters[key] = describe(interpreter_of(job), env, modules)
-        return self._interpreters[key]
+        known = self._interpreters.get((key, *modules))
+        if known is None or known.missing:  # What was missing may have been installed since.
+            known = self._interpreters[key, *modules] = describe(interpreter_of(job), env, modules)
+        return known
 
 
 def _is_repeatable(outcome: Outcome) -> bool:

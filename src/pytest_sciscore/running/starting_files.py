@@ -8,15 +8,22 @@ import contextlib
 import os
 import shutil
 import stat
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pytest_sciscore.running import files
-from pytest_sciscore.running.job import MIB, Job, RunnerError
+from pytest_sciscore.running.job import MIB, OURS, Job, RunnerError
 
 _MOST_CODE_FILES, _MOST_INPUT_FILES = 20_000, 1_000_000
-# Every copy gets this date, so that results do not depend on dates and any write shows.
-COPY_TIME_NS = 1_600_000_000 * 10**9
+# Copies are dated from here, so that results do not depend on real dates and any write shows.
+_COPY_TIME = 1_600_000_000
+_SHARED_FROM = 32 * MIB
+_BUILD_FILES = {"Makefile", "makefile", "GNUmakefile", "build.ninja", "CMakeLists.txt", "Snakefile"}
+_COMPILED = (b"\x7fELF", b"!<arch>", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
+# A checkout or an unpacking writes its files in any order, within about so many seconds.
+_AT_ONCE = 2
 
 
 class Entry(NamedTuple):
@@ -25,6 +32,8 @@ class Entry(NamedTuple):
     """A file's hash, or a link's text."""
     source: str = ""
     signature: tuple[int, ...] = ()
+    layer: int = 0
+    """Which folder of code it is from. Inputs come after them all."""
 
 
 class StartingFiles:
@@ -41,13 +50,20 @@ class StartingFiles:
         """A file changed between its hashing and its copying."""
         self.program_is_input = False
         """The command's program is one of the task's files."""
-        try:
-            for folder in job.code:
-                self._add_code(folder, job.outputs, job.limits.disk_mib)
-        except files.TooLarge as excess:
-            self.refusal = f"the candidate's folder holds {excess}"
-            self.entries.clear()
+        self.output_folders: list[str] = []
+        """Folders that were handed in, and are left out as declared outputs."""
+        self._layer = 0
+        for skipped in (files.CLUTTER, files.BULK):
+            try:
+                self._add_code(job, skipped)
+                self.refusal = ""
+                break
+            except files.TooLarge as excess:
+                self.refusal = f"the candidate's folder holds {excess}"
+                self.entries.clear()
+        if self.refusal:
             return
+        self._layer = len(job.code) + len(job.built)
         program = os.path.normpath(job.command[0])
         handed_in = self.entries.get(program)
         for place, source in job.inputs:
@@ -63,12 +79,42 @@ class StartingFiles:
         first = list(self.left_out.items())[:3]
         return tuple(f"{'the folder' if n == '.' else files.readable(n)} {why}" for n, why in first)
 
+    @cached_property
+    def large_inputs(self) -> dict[str, str]:
+        """Those that are worth sharing, and where each really is."""
+        return {
+            name: os.path.realpath(entry.source)
+            for name, entry in self.entries.items()
+            if entry.layer == self._layer and entry.source and entry.signature[2] >= _SHARED_FROM
+        }
+
+    @cached_property
+    def dates(self) -> dict[str, int]:
+        """For a build tool: files keep their order, and one that was compiled is out of date."""
+        if _BUILD_FILES.isdisjoint(map(os.path.basename, self.entries)):
+            return {}
+        moments = {n: (e.layer, e.signature[3] / 1e9) for n, e in self.entries.items() if e.source}
+        dates, rank, last = {}, 0, (-1, 0.0)
+        for name, (layer, date) in sorted(moments.items(), key=lambda item: item[1]):
+            is_later = layer != last[0] or (layer < self._layer and date - last[1] > _AT_ONCE)
+            rank, last = rank + is_later, (layer, date)
+            with open(self.entries[name].source, "rb") as file:
+                is_stale = layer < self._built_from and file.read(8).startswith(_COMPILED)
+            dates[name] = 0 if is_stale else rank
+        return dates
+
     def hash(self) -> str:
         contents = sorted((name, *entry[:2]) for name, entry in self.entries.items())
-        return files.digest(contents, self.left_out, self.refusal)
+        found = contents, self.left_out, self.refusal, sorted(self.dates.items())
+        return files.digest(*found, self.output_folders)
 
-    def copy_to(self, work: Path) -> dict[str, tuple[int, int]]:
-        """Make the files. Returns the inode and size of each."""
+    def nearest(self, name: str) -> str:
+        """For a file that is not there: one of that name in another folder."""
+        others = (other for other in self.entries if other.endswith(f"/{name}"))
+        return "" if name in self.entries else min(others, key=len, default="")
+
+    def copy_to(self, work: Path, shared: Mapping[str, str]) -> dict[str, tuple[int, ...]]:
+        """Make the files, and links to the `shared` ones. Returns how to know each again."""
         made = {}
         # Links go last, for file systems on which two names here are one name.
         for name, entry in sorted(self.entries.items(), key=lambda item: item[1].kind == "link"):
@@ -79,19 +125,32 @@ class StartingFiles:
             if entry.kind == "link":
                 with contextlib.suppress(FileExistsError):
                     os.symlink(entry.content, target)
+            elif name in shared:
+                os.symlink(shared[name], target)
+                self.stale |= files.signature(os.stat(entry.source)) != entry.signature
             else:
                 shutil.copyfile(entry.source, target)
                 os.chmod(target, 0o755 if entry.kind == "program" else 0o644)
                 self.stale |= files.signature(os.stat(entry.source)) != entry.signature
-            os.utime(target, ns=(COPY_TIME_NS, COPY_TIME_NS), follow_symlinks=False)
-            status = os.lstat(target)
-            made[name] = (status.st_ino, status.st_size)
+            date = _COPY_TIME + _AT_ONCE * self.dates.get(name, 0)
+            os.utime(target, (date, date), follow_symlinks=False)
+            made[name] = files.signature(os.lstat(target))[:4]
         return made
 
-    def _add_code(self, folder: Path, outputs: tuple[str, ...], most_mib: int) -> None:
+    def _add_code(self, job: Job, skipped: Collection[str]) -> None:
+        self._size, self._built_from = 0, len(job.code)
+        for layer, folder in enumerate((*job.code, *job.built)):
+            self._layer = layer
+            self._add_folder(folder, job.outputs, job.limits.disk_mib, skipped)
+
+    def _add_folder(
+        self, folder: Path, outputs: tuple[str, ...], most_mib: int, skipped: Collection[str]
+    ) -> None:
         os.stat(folder)  # A folder that has vanished is not the candidate's fault.
-        for name, status in files.walk(folder, most=_MOST_CODE_FILES):
+        for name, status in files.walk(folder, most=_MOST_CODE_FILES, skip=skipped):
             if files.is_output(name, outputs):
+                is_folder = not isinstance(status, OSError) and stat.S_ISDIR(status.st_mode)
+                self.output_folders += [name] * (is_folder and not name.startswith(OURS))
                 continue
             try:
                 if isinstance(status, OSError):
@@ -134,7 +193,7 @@ class StartingFiles:
 
     def _place(self, name: str, entry: Entry) -> None:
         self.left_out.pop(name, None)
-        old = self.entries.get(name)
+        old, entry = self.entries.get(name), entry._replace(layer=self._layer * bool(entry.source))
         if name == "." or old == entry:
             return
         if old and old.kind == "folder":

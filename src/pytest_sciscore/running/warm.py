@@ -7,6 +7,7 @@ variable or a path that a library reads on import, so later imports happen in th
 import ast
 import os
 import sys
+import tokenize
 import warnings
 from collections.abc import Collection, Iterator
 
@@ -43,8 +44,10 @@ def modules_to_preload(job: Job, files: StartingFiles) -> tuple[str, ...]:
     if script not in files.entries:
         return ()
     entry = os.path.normpath(job.entry or script)
-    scan = _Scan(files, os.path.dirname(entry))
+    scan = _Scan(files, os.path.dirname(entry), job.preload)
     scan.read(entry)
+    if entry == script and not scan.can_parse(script):
+        return ()
     if "pandas" in scan.found:
         scan.found.discard("numpy")  # One launcher then serves both ways to begin.
     return tuple(sorted(scan.found))
@@ -54,6 +57,8 @@ def shadows(files: StartingFiles, names: Collection[str]) -> bool:
     """Whether one of the candidate's modules has the name of one that is loaded already."""
     for path in files.entries:
         folder, file = os.path.split(path)
+        if file in names and files.entries[path].kind == "folder":
+            return True  # A folder can be imported, where nothing else has its name.
         if file.endswith((".py", ".pyc", ".so")):
             stem = file.partition(".")[0]
             if (os.path.basename(folder) if stem == "__init__" else stem) in names:
@@ -62,8 +67,9 @@ def shadows(files: StartingFiles, names: Collection[str]) -> bool:
 
 
 class _Scan:
-    def __init__(self, files: StartingFiles, folder: str) -> None:
-        self.found: set[str] = set()
+    def __init__(self, files: StartingFiles, folder: str, preload: tuple[str, ...]) -> None:
+        self.found = set(preload)
+        self._preloaded = {name.partition(".")[0] for name in preload}
         self._files = files
         self._folder = folder
         self._seen: set[str] = set()
@@ -76,12 +82,16 @@ class _Scan:
         body = self._parse(file) if len(self._seen) <= _MOST_MODULES else None
         return body is not None and all(map(self._passes, body))
 
+    def can_parse(self, file: str) -> bool:
+        return bool(not self._preloaded or self._parse(file) is not None)
+
     def _parse(self, file: str) -> list[ast.stmt] | None:
         entry = self._files.entries.get(file)
         if not entry or not entry.source or os.path.getsize(entry.source) > _LARGEST_SCRIPT:
             return None
         try:
-            with open(entry.source, "rb") as source, warnings.catch_warnings(action="ignore"):
+            # As strict as the interpreter is about a script's encoding.
+            with tokenize.open(entry.source) as source, warnings.catch_warnings(action="ignore"):
                 return ast.parse(source.read()).body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
@@ -92,11 +102,14 @@ class _Scan:
         for name in _imported(statement):
             top = name.partition(".")[0]
             local = os.path.join(self._folder, top)
+            local = local if f"{local}.py" in self._files.entries else top
             if f"{local}.py" in self._files.entries:
                 if not self.read(f"{local}.py"):
                     return False
             elif top in _SAFE:
                 self.found |= {safe for safe in _SAFE if f"{name}.".startswith(f"{safe}.")}
+            elif top in self._preloaded:
+                continue
             elif top not in sys.stdlib_module_names or local in self._files.entries:
                 return False
         return True

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pytest_sciscore.running import files
 from pytest_sciscore.running.job import MIB
-from pytest_sciscore.running.starting_files import COPY_TIME_NS
 
 # Where a kept link leads if the candidate's led outside. The true target is never recorded.
 OUTSIDE = "/outside-the-working-directory"
@@ -32,6 +31,7 @@ class Workspace:
         self.work, self.home, self.tmp = self.folders = [
             self.root / name for name in ("work", "home", "tmp")
         ]
+        self.is_in_memory = _file_system(self.root) == "tmpfs"
         self.tmpdir = self.tmp
         """A short name for `tmp`."""
         if len(bytes(self.tmp)) > _LONGEST_TMPDIR:
@@ -41,8 +41,8 @@ class Workspace:
         """What stands for these folders in a run's output."""
         self.short_names |= dict.fromkeys(map(str, (self.tmp, self.tmpdir)), "$TMPDIR")
         self.short_names[str(self.root)] = ".."
-        self.copied: dict[str, tuple[int, int]] = {}
-        """The inode and size of each file that was put in `work`."""
+        self.copied: dict[str, tuple[int, ...]] = {}
+        """The inode, size and date of each file that was put in `work`."""
 
     def prepare(self) -> None:
         self.clear()
@@ -69,8 +69,7 @@ class Workspace:
             return excess
 
     def _is_copy(self, name: str, status: os.stat_result) -> bool:
-        made = self.copied.get(name.removeprefix("work/"))
-        return made == (status.st_ino, status.st_size) and status.st_mtime_ns == COPY_TIME_NS
+        return self.copied.get(name.removeprefix("work/")) == files.signature(status)[:4]
 
     def collect(self, written: Written, outputs: tuple[str, ...], folder: Path, room: int) -> None:
         """Move the declared outputs to `folder`, with the smallest of the other files.
@@ -85,7 +84,7 @@ class Workspace:
             if stat.S_ISDIR(mode):
                 target.mkdir(exist_ok=True)
             elif stat.S_ISREG(mode):
-                source.chmod(0o644)
+                source.chmod(0o755 if mode & 0o100 else 0o644)
                 source.rename(target)
             elif stat.S_ISLNK(mode):
                 room -= self._collect_link(name, target, files.is_output(name, outputs))
@@ -97,8 +96,9 @@ class Workspace:
     def _collect_link(self, name: str, target: Path, declared: bool) -> int:
         inside = files.link_target(self.work, name)
         if inside is not None and declared and os.path.isfile(self.work / inside):
-            (self.work / inside).chmod(0o644)
+            (self.work / inside).chmod((self.work / inside).stat().st_mode | 0o600)
             shutil.copyfile(self.work / inside, target)
+            target.chmod(0o755)  # It may be a program, or a library, for a later run.
             return target.stat().st_size
         target.symlink_to(OUTSIDE if inside is None else files.relative_link(name, inside))
         return 0
@@ -115,6 +115,15 @@ class Workspace:
                 elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
                     with contextlib.suppress(PermissionError):
                         shutil.copy(self.work / name, folder / name, follow_symlinks=False)
+
+
+def _file_system(folder: Path) -> str:
+    device = folder.stat().st_dev
+    with contextlib.suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
+        for line in mounts:
+            if line.split()[2] == f"{os.major(device)}:{os.minor(device)}":
+                return line.partition(" - ")[2].split()[0]
+    return ""
 
 
 def _choose(written: Written, outputs: tuple[str, ...]) -> Written:

@@ -28,6 +28,7 @@ class Check:
     truth: Truth = False
     needs_run: bool = False
     validate: Callable[[Args], object] | None = None
+    spans: str = ""
 
     @property
     def name(self) -> str:
@@ -95,7 +96,11 @@ class Check:
 def check(function: F, /) -> F: ...
 @overload
 def check(
-    *, truth: Truth = ..., needs_run: bool = ..., validate: Callable[[Args], object] | None = ...
+    *,
+    truth: Truth = ...,
+    needs_run: bool = ...,
+    validate: Callable[[Args], object] | None = ...,
+    spans: str = ...,
 ) -> Callable[[F], F]: ...
 def check(function: Any = None, /, **needs: Any) -> Any:
     """Mark a function as a check: `def name(sub, *, args...)`, giving one or more verdicts.
@@ -106,6 +111,9 @@ def check(function: Any = None, /, **needs: Any) -> Any:
         reference, or a function of the arguments.
     needs_run: the check needs a task that has a run.
     validate: takes the arguments, and raises ValueError if they make no sense together.
+
+    spans: the argument that may name a variable of a matrix. The check is then called once for all
+        its values, and gets them from `sub.across`.
     """
 
     def mark(function: F) -> F:

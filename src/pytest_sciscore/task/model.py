@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,6 +17,8 @@ from pytest_sciscore.task import content, reviews
 from pytest_sciscore.task.check import Check
 from pytest_sciscore.task.reviews import ReviewEntry
 from pytest_sciscore.task.schema import LeafSection, TaskFile
+
+MANIFEST = "sciscore-manifest.json"
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,25 @@ class Task:
         return f"{self.source.record.id}/{candidate}" if self.source.record else candidate
 
     @property
+    def has_truth(self) -> bool:
+        return self.has_reference or self.golden is not None
+
+    @property
+    def golden(self) -> Path | None:
+        """Outputs that `sciscore bless` stored. They stand in for the reference's."""
+        return self.folder / "golden" if (self.folder / "golden" / MANIFEST).is_file() else None
+
+    def runs_before(self, name: str) -> list[str]:
+        """All that a run comes after, in the order in which they are made."""
+        earlier = self.spec.runs[name].after
+        return list(dict.fromkeys(run for one in earlier for run in (*self.runs_before(one), one)))
+
+    def matrix(self, runs: Iterable[str]) -> dict[str, tuple[Any, ...]]:
+        """The variables that these runs depend on."""
+        names = [one for name in runs for one in (*self.runs_before(name), name)]
+        return {key: some for name in names for key, some in self.spec.runs[name].matrix.items()}
+
+    @property
     def has_reference(self) -> bool:
         made = self.spec.suite.files if self.spec.suite and not self.laid_out else ()
         return (self.folder / "reference").is_dir() or any(n.startswith("reference/") for n in made)
@@ -142,7 +163,9 @@ class Task:
     @property
     def seeds(self) -> dict[str, int]:
         inputs = self.spec.inputs
-        if not inputs.generate:
+        if not (
+            inputs.generate or any(getattr(r, "draws_cases", 0) for r in self.spec.runs.values())
+        ):
             return {}
         derived = int.from_bytes(hashlib.sha256(b"unseen %d" % inputs.seed).digest()[:4]) >> 1
         unseen = derived if inputs.unseen_seed is None else inputs.unseen_seed

@@ -33,6 +33,11 @@ class RunSection(Section, frozen=True, kw_only=True):
     limits: Limits = Limits()
     prefer_submitted: Annotated[bool, doc("Grade a handed-in output where there is one")] = False
     warm_start: Annotated[bool, doc("false: the budget includes imports")] = True
+    after: Annotated[Names, doc("Start from the files that these runs left")] = ()
+    matrix: Annotated[
+        dict[str, Annotated[tuple[bool | int | float | str, ...], Meta(min_length=1)]],
+        doc("One run for each combination of these values"),
+    ] = {}
     preload: Annotated[Names, doc("More libraries for a warm start")] = ()
 
 

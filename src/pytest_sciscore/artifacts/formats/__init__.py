@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, nullcontext
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
 from importlib import import_module
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, cast
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, listing, quote
@@ -94,6 +94,10 @@ class Format:
     def keys(self, member: str) -> tuple[str, ...]:
         """The names that lead to a member."""
         return (member,)
+
+    def is_several(self) -> bool:
+        """For a table: whether the file holds more than one."""
+        return False
 
     def arrays(self) -> list[str]:
         """The members that hold the data, rather than describe it."""
@@ -178,7 +182,7 @@ class Stored(NamedTuple):
 
     @classmethod
     def of(cls, array: Array) -> Stored:
-        return cls(array.shape, array.itemsize, lambda slab: array[(*slab, ...)])
+        return cls(array.shape, array.itemsize, lambda slab: array[cast(Any, (*slab, ...))])
 
     def whole(self) -> Array:
         # An empty array such as (0, 10**18) takes no bytes, but NumPy cannot make it.

@@ -50,6 +50,9 @@ class Workbook(Tabular):
         """Columns, under their sheets' names if there are several."""
         return list(self._places)
 
+    def is_several(self) -> bool:
+        return len(self._filled) > 1
+
     def read(self, member: str) -> Array:
         sheet, at = self._places[member][1:]
         return sheet.comparable(sheet.columns[at], self.source.section.dates)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, library_errors, quote
@@ -82,7 +82,7 @@ class OpenFiles(ExitStack):
 class Hdf5(Container):
     what = "an HDF5 file"
     signature = rb"(?:.{512}|.{1024}|.{2048})?\x89HDF\r\n\x1a\n"
-    suffixes = (".h5", ".hdf5", ".hdf")
+    suffixes: ClassVar[tuple[str, ...]] = (".h5", ".hdf5", ".hdf")
 
     def members(self) -> list[str]:
         return list(self._places)

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from functools import cached_property, reduce
 from operator import getitem
-from typing import Any
+from typing import Any, ClassVar
 
 from pytest_sciscore.artifacts import limits
 from pytest_sciscore.artifacts.errors import Unreadable, blaming, quote
@@ -42,7 +42,7 @@ class Json(Format):
 
     what = "JSON"
     form = "json"
-    suffixes = (".json",)
+    suffixes: ClassVar[tuple[str, ...]] = (".json",)
 
     @classmethod
     def claims(cls, source: Source, wanted: Form | None) -> bool:

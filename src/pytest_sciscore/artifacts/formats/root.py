@@ -1,7 +1,7 @@
 """ROOT files, through uproot: the branches of trees and RNTuples, and histograms.
 
 A histogram `h` is its bins' contents, with `h/edges`, `h/variances` and, for more axes, `h/edges1`.
-A branch with a list in each entry is all its values end to end, with their counts in `branch@counts`.
+A branch of lists is all its values end to end, with their counts in `branch@counts`.
 """
 
 from __future__ import annotations

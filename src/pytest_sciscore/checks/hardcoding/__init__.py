@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pytest_sciscore.artifacts.lazy import np
 from pytest_sciscore.checks.arguments import Names, listed
 from pytest_sciscore.checks.hardcoding.perturb import PLANS, Plan, perturbed_cases, perturbed_files
 from pytest_sciscore.checks.hardcoding.trial import Objection, Trial, written_outputs
+from pytest_sciscore.checks.tests import passed, reports_of
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
+from pytest_sciscore.programs.task_runner import parameters_key
 from pytest_sciscore.rubric.verdict import Verdict, fail
 from pytest_sciscore.task.check import check
 
@@ -28,6 +31,8 @@ def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdic
     file: the outputs to watch. Omitted: all of them.
     """
     outputs = written_outputs(sub, listed(file))
+    if not outputs and any(sub.setting(name, "pytest") for name in sub.run_names):
+        return _by_tests(sub)
     if not outputs:
         causes = [f"; the run {n} {sub.run(n).failure}" for n in sub.run_names if not sub.run(n).ok]
         return fail("the program wrote no results" + "".join(causes[:1]))
@@ -57,7 +62,7 @@ def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdic
     if not objections:
         raise TaskFault(
             "no_hardcoded_result found no other inputs on which the reference runs and gives other "
-            "outputs. Give the task some, with inputs.unseen or inputs.generate."
+            "outputs. Give the task some, with inputs.unseen, inputs.generate or parameters."
         )
     reason = max(objections.values(), key=lambda one: one.survived).reason
     return _hardcoded(f"on other inputs, {reason}")
@@ -72,7 +77,34 @@ def _only_rows(sub: Submission, plan: Plan) -> bool:
 
 
 def _cases(sub: Submission) -> dict[str, list[Any]]:
-    return {name: found for name in sub.run_names if (found := sub.run(name).cases)}
+    """The arguments and parameters that we can change. Drawn cases have their unseen seed."""
+    runs = [sub.run(name) for name in sub.run_names]
+    given = [run for run in runs if not sub.setting(run.name, "draws_cases")]
+    found = {run.name: run.cases for run in given if run.cases}
+    return found | {parameters_key(run.name): [run.parameters] for run in runs if run.parameters}
+
+
+def _by_tests(sub: Submission) -> Verdict:
+    """Tests that work their answers out from the inputs must go on passing when those change."""
+    name = sub.run_with("pytest").name
+
+    def passing(one: Submission) -> set[str]:
+        return {test for test, report in reports_of(one.run(name)).items() if passed(report)}
+
+    if not (before := passing(sub)):
+        return fail("no test passes, so there are no results to try", no_evidence=True)
+    for plan, other in _other_inputs(sub, {}):
+        with suppress(TaskFault):
+            fair = before & passing(other.reference) if sub.has_live_reference else set()
+            fair = before if plan == _UNSEEN and not sub.has_live_reference else fair
+            if fair and 2 * len(fair - passing(other)) >= len(fair):
+                return _hardcoded("tests that pass on the usual inputs fail on others")
+            if fair:
+                return _computed(plan, None)
+    raise TaskFault(
+        "no_hardcoded_result found no other inputs on which the tests can pass. Have them read "
+        "their cases from inputs/, and set inputs.unseen or inputs.generate."
+    )
 
 
 def _computed(plan: Plan, on_unseen: Objection | None) -> Verdict:

@@ -10,24 +10,30 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from pytest_sciscore.artifacts import ArtifactError, Table
 from pytest_sciscore.artifacts.lazy import Array, np
+from pytest_sciscore.checks.arguments import listed
 from pytest_sciscore.checks.filenames import array_names, kind_of
+from pytest_sciscore.checks.programs import printed_number
 from pytest_sciscore.comparing.cells import NUMBER
 from pytest_sciscore.comparing.compare import spread
 from pytest_sciscore.comparing.diagnosis import digits
+from pytest_sciscore.comparing.plain import is_sparse
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.kinds.call import output_name
 from pytest_sciscore.programs.submission import Run
+from pytest_sciscore.programs.values import NotWhole, as_plain
 from pytest_sciscore.wording import some
 
 STDOUT = "standard output"
+ANSWERS = "what it leaves and prints"
 # Up to this many labelled values are quantities of their own. More are one column of data.
 _FEW = 32
 _MAX_QUANTITIES = 2000
@@ -99,6 +105,8 @@ def read_quantities(run: Run, file: str) -> Quantities:
     try:
         if file == STDOUT:
             return _from_text(run.stdout)
+        if file == ANSWERS:
+            return _from_json(dict(_answers(run)), True)
         if file == output_name(run.name):
             return _from_json({f"call {at + 1}": value for at, value in _returned(run)}, True)
         return _from_file(run, file)
@@ -134,9 +142,35 @@ def _from_file(run: Run, file: str) -> Quantities:
 def _returned(run: Run) -> Iterable[tuple[int, Any]]:
     for at in spread(len(run.cases), 100).tolist():
         try:
-            yield at, run.returned(at)
-        except ArtifactError:
+            yield at, as_plain(_dense(run, at))
+        except (ArtifactError, NotWhole):
             continue
+
+
+def _dense(run: Run, at: int) -> Any:
+    try:
+        return run.returned(at)
+    except (ArtifactError, TaskFault):
+        value = run.value(at)
+        return value.data if is_sparse(value) else value
+
+
+def readers_of_answers(run: Run) -> dict[str, Callable[[], Any]]:
+    """The variables and printed numbers that leaves ask for. The others are the author's own."""
+    found: dict[str, Callable[[], Any]] = {}
+    for leaf in run.leaves:
+        if leaf.section.check == "printed_value":
+            found[leaf.id] = partial(printed_number, run, leaf.args["pattern"])
+        elif leaf.section.check == "variable_match":
+            names = [name for name in listed(leaf.args["name"]) if name not in run.parameters]
+            found |= {name: partial(run.variable, name) for name in names}
+    return found
+
+
+def _answers(run: Run) -> Iterable[tuple[str, Any]]:
+    for name, read in readers_of_answers(run).items():
+        with suppress(ArtifactError, TaskFault, NotWhole):
+            yield name, as_plain(read())
 
 
 def _from_arrays(arrays: dict[str, Array]) -> Quantities:
@@ -179,6 +213,8 @@ def _from_json(document: Any, keep_keys: bool = False) -> Quantities:
             named = few and len(pooled) < _MAX_QUANTITIES
             for key, item in value.items():
                 add(item, f"{path}.{key if named else '*'}".removeprefix("."))
+        elif isinstance(value, complex):
+            add({"real": value.real, "imaginary": value.imag}, path)
         else:
             pooled.setdefault(path, []).append(value)
 
@@ -246,6 +282,14 @@ class Change:
             return False
         was, now = self.truth
         return self.before.distance(was) <= _TOKEN * was.distance(now)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it has the reference's new value, where that is a new one."""
+        if not (self.truth and self.after):
+            return False
+        was, now = self.truth
+        return 0 < was.distance(now) * _TOKEN >= self.after.distance(now)
 
     @property
     def is_near_truth(self) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pytest_sciscore.artifacts.lazy import np
 from pytest_sciscore.checks.filenames import kind_of, outputs_among
 from pytest_sciscore.checks.hardcoding.response import (
+    ANSWERS,
     STDOUT,
     Change,
     Quantities,
@@ -16,6 +17,7 @@ from pytest_sciscore.checks.hardcoding.response import (
     State,
     objection,
     read_quantities,
+    readers_of_answers,
 )
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.submission import Submission
@@ -48,7 +50,12 @@ def written_outputs(sub: Submission, chosen: tuple[str, ...]) -> list[Output]:
         if chosen or run.outputs:
             files = outputs_among(run, chosen or run.outputs)
         else:
-            files = run.names() or [STDOUT]
+            files = (
+                []
+                if readers_of_answers(run) or sub.setting(name, "pytest")
+                else run.names() or [STDOUT]
+            )
+        files += [ANSWERS] * (not chosen and bool(readers_of_answers(run)))
         data = [file for file in files if kind_of(file) != "picture" and not file.endswith(_PROSE)]
         found += [(name, file) for file in (files if chosen else data or files)]
     return [output for output in found if _read(sub, output)]
@@ -71,12 +78,13 @@ class Trial:
 
     def __init__(self, sub: Submission, other: Submission, outputs: list[Output]) -> None:
         self.sub, self.other, self.outputs = sub, other, outputs
+        self._is_live = sub.has_live_reference
         self.truths: dict[Output, dict[str, tuple[Quantity, Quantity]]] = {}
         self.changes: list[tuple[Output, Change]] = []
 
     def is_fair(self) -> bool:
         """Whether the reference, if there is one, copes with the other inputs and responds."""
-        if not self.sub.has_reference:
+        if not self._is_live:
             return True
         reference = self.sub.reference
         for output in {*self.outputs, *written_outputs(reference, ())}:
@@ -115,7 +123,7 @@ class Trial:
                 return Objection(reason)
             # A second sample may differ too little from the first for a coarse method to notice.
             pasted = any(change.state is State.PASTED for change in every)
-            telling = our_inputs and not only_rows and self.sub.has_reference
+            telling = our_inputs and not only_rows and self._is_live
             return Objection(reason, final=pasted or telling, survived=True)
         self._unmask_noise()
         if reason := self._reason(every):
@@ -126,10 +134,13 @@ class Trial:
         """Whether most answers are the reference's on the usual inputs, and none is on these."""
         known = [change for _, change in self.changes if change.truth]
         exact = sum(change.was_exact for change in known)
-        return 2 * exact > len(known) and not any(change.is_near_truth for change in known)
+        # Noise can land halfway by luck, but not on the new value itself.
+        near = sum(change.is_near_truth for change in known)
+        right = any(change.is_exact for change in known)
+        return 2 * exact > len(known) and not right and 2 * near < len(known)
 
     def _reason(self, every: list[Change]) -> str:
-        if self.sub.has_reference and objection(every, self._is_token):
+        if self._is_live and objection(every, self._is_token):
             self._excuse_noise_of_reference()
         return objection(every, self._is_token)
 
@@ -142,7 +153,7 @@ class Trial:
             before, after = before | {_KEYS: _keys(before)}, after | {_KEYS: _keys(after)}
         shared = [n for n in before if n in truth and _differ(*truth[n])]
         # Two right answers might lay out free text differently.
-        if kind_of(file) in ("", "picture") or not shared:
+        if (kind_of(file) in ("", "picture") and file != ANSWERS) or not shared:
             return [Change(file, name, one, after.get(name), None) for name, one in before.items()]
         return [Change(file, name, before[name], after.get(name), truth[name]) for name in shared]
 

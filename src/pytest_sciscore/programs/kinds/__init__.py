@@ -12,7 +12,23 @@ from typing import Any, ClassVar, NamedTuple
 
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.files import Layers
+from pytest_sciscore.running import Outcome
 from pytest_sciscore.task.schema import RunSection
+
+
+class Setting(NamedTuple):
+    """All that a run is made from, besides its keys."""
+
+    name: str
+    task: Path
+    """The task's folder."""
+    code: Layers
+    cases: list[Any]
+    values: Mapping[str, Any]
+    """Of the matrix's variables, and of a script's parameters."""
+    seed: int
+    only: str = ""
+    """A variable that was too large to keep with the others."""
 
 
 class Launch(NamedTuple):
@@ -22,11 +38,18 @@ class Launch(NamedTuple):
     files: Mapping[str, bytes] = {}
     """Laid over the working directory."""
     entry: str = ""
-    """The candidate's Python file that is loaded first, if the command is only a wrapper."""
+    """The Python file whose imports come first, if the command is only a wrapper."""
+    needs: tuple[str, ...] = ()
+    """Modules that its interpreter must have. A warm start loads them."""
+    channel: bool = False
+
+
+class Unfit(Exception):
+    """What was handed in cannot be started. The text completes "the run could not start"."""
 
 
 class Returns(NamedTuple):
-    """What a run recorded. Each item is {"value": plain data} or {"error": why not}."""
+    """What a run recorded. Each item is {"value": encoded} or {"error": why not}."""
 
     calls: list[Any]
     constants: dict[str, Any]
@@ -43,8 +66,19 @@ class RunKind(RunSection, frozen=True, kw_only=True):
     def validate(self, key: str, folder: Path) -> None:
         """Raise Invalid for keys that make no sense together, or in the task's folder."""
 
-    def launch(self, name: str, cases: list[Any]) -> Launch:
+    def launch(self, setting: Setting) -> Launch:
         raise NotImplementedError
+
+    def perform(self, setting: Setting, start: Callable[[Launch], Outcome]) -> Outcome:
+        return start(self.launch(setting))
+
+    def packages(self) -> tuple[str, ...]:
+        """What an environment that is built for it must hold."""
+        return ()
+
+    def forgives(self, outcome: Outcome) -> bool:
+        """Whether the reference may fail so, and still be the ground truth."""
+        return False
 
     def paths(self) -> tuple[str, ...]:
         """What it expects to find among the candidate's files."""
@@ -57,6 +91,11 @@ class RunKind(RunSection, frozen=True, kw_only=True):
     def written(self, name: str) -> tuple[str, ...]:
         """The files that it must write. Results are files too, so the audit can change them."""
         return self.outputs
+
+    @property
+    def draws_cases(self) -> bool:
+        """Whether its cases come from a seed."""
+        return False
 
     def read_cases(self, key: str, folder: Path) -> list[Any]:
         """The arguments of each call that it makes."""

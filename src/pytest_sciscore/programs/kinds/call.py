@@ -1,14 +1,16 @@
-"""A run that calls a function. _caller.py is the candidate's side of it."""
+"""A run that calls a function, of a file or of the script that it has just run."""
 
 import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pytest_sciscore.artifacts import parse_json
+from pytest_sciscore.artifacts import decode_text, parse_json
 from pytest_sciscore.errors import Invalid
 from pytest_sciscore.programs.files import Layers
-from pytest_sciscore.programs.kinds import Launch, Returns, RunKind
+from pytest_sciscore.programs.kinds import Launch, Returns, Setting
+from pytest_sciscore.programs.kinds._child.encode import MOST_ITEMS
+from pytest_sciscore.programs.kinds.script import RECORDS, Request, ScriptRun
 from pytest_sciscore.task.decode import read_file, require_inside, require_present
 from pytest_sciscore.task.schema import Names, doc
 
@@ -17,49 +19,70 @@ def output_name(run: str) -> str:
     return f"{run}.calls.json"
 
 
-class CallRun(RunKind, frozen=True, kw_only=True):
+class CallRun(ScriptRun, frozen=True, kw_only=True):
     key: ClassVar[str] = "call"
     example: ClassVar[str] = 'call = "file.py:function"'
 
     call: Annotated[str, doc("file.py:function, called once for each case")] = ""
     cases: Annotated[
         str | tuple[list[Any] | dict[str, Any], ...],
-        doc("Arguments for each call (a list, or a table of keywords), or a JSON file of them"),
+        doc("Arguments for each call, a JSON file of them, or file.py:function that yields them"),
     ] = ()
+    convert: Annotated[str, doc("file.py:function that turns each result into data")] = ""
     constants: Annotated[Names, doc("Module-level names to read from the called file")] = ()
 
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        file = self.call.rpartition(":")[0]
+        return super().patterns or (file,) * file.lower().endswith(".ipynb")
+
+    @property
+    def draws_cases(self) -> bool:
+        return isinstance(self.cases, str) and ".py:" in self.cases
+
     def validate(self, key: str, folder: Path) -> None:
+        super().validate(key, folder)
         file, _, function = self.call.rpartition(":")
-        if not file or not function.isidentifier():
-            raise Invalid(f"{key}.call", f'expected "file.py:function", got "{self.call}"')
-        require_inside(f"{key}.call", [file])
+        if bool(file) == bool(self.script) or not function.isidentifier():
+            wanted = (
+                "the function's name alone, beside script" if self.script else '"file.py:function"'
+            )
+            raise Invalid(f"{key}.call", f'expected {wanted}, got "{self.call}"')
+        require_inside(f"{key}.call", filter(None, [file]))
         if self.prefer_submitted:
             raise Invalid(f"{key}.prefer_submitted", "a call has nothing handed in. Remove this.")
+        for name, place in self._own_functions().items():
+            file, _, function = place.rpartition(":")
+            if not file.endswith(".py") or not function.isidentifier():
+                raise Invalid(f"{key}.{name}", f'expected "file.py:function", got "{place}"')
+            require_present(f"{key}.{name}", [file], folder)
+            if function not in read_file(folder / file, decode_text):
+                raise Invalid(f"{key}.{name}", f"{file} has no {function}. Correct the name.")
         self.read_cases(key, folder)
 
-    def launch(self, name: str, cases: list[Any]) -> Launch:
+    def packages(self) -> tuple[str, ...]:
+        return (*super().packages(), *["numpy"] * self.draws_cases)
+
+    def request(self, setting: Setting) -> Request:
         file, _, function = self.call.rpartition(":")
-        request = {
-            "file": file,
-            "function": function,
-            "cases": cases,
-            "constants": self.constants,
-            "output": output_name(name),
-        }
-        files = {
-            ".sciscore/caller.py": Path(__file__).with_name("_caller.py").read_bytes(),
-            ".sciscore/request.json": json.dumps(request).encode(),
-        }
-        return Launch(("{python}", ".sciscore/caller.py"), files, file)
+        own = self._calls(setting) | {"function": function, "constants": self.constants}
+        return {"file": file} | super().request(setting) | own
+
+    def listing(self, setting: Setting) -> Launch:
+        """A run of the task's own code alone, which writes down the cases that it draws."""
+        own = {"records": RECORDS, "skipped": {}, "list_cases": True}
+        return self._launch(own | self._calls(setting._replace(cases=[])))
 
     def paths(self) -> tuple[str, ...]:
-        return (self.call.rpartition(":")[0],)
+        return self.patterns or (self.call.rpartition(":")[0],)
 
     def written(self, name: str) -> tuple[str, ...]:
         return (*self.outputs, output_name(name))
 
     def read_cases(self, key: str, folder: Path) -> list[Any]:
         """With no cases, there is one call without arguments."""
+        if self.draws_cases:
+            return []
         key, cases = f"{key}.cases", list[Any](self.cases or [[]])
         if self.cases and isinstance(self.cases, str):
             require_present(key, [self.cases], folder)
@@ -73,6 +96,22 @@ class CallRun(RunKind, frozen=True, kw_only=True):
         except TypeError as error:
             raise Invalid(key, f"{error}. Write it as a string.") from None
         return cases
+
+    def _own_functions(self) -> dict[str, str]:
+        places = {"cases": str(self.cases) * self.draws_cases, "convert": self.convert}
+        return {name: place for name, place in places.items() if place}
+
+    def _calls(self, setting: Setting) -> Request:
+        files = [place.rpartition(":")[0] for place in self._own_functions().values()]
+        return {
+            "cases": setting.cases or self.cases,
+            "seed": setting.seed * self.draws_cases,
+            "convert": self.convert,
+            "sources": {file: read_file(setting.task / file, decode_text) for file in files},
+            "output": output_name(setting.name),
+            "most_items": MOST_ITEMS,
+            "needs": ["numpy"] * self.draws_cases,
+        }
 
     def read(self, name: str, files: Layers, fault: Callable[[str], Exception]) -> Returns:
         file = output_name(name)

@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from pytest_sciscore.errors import Invalid
-from pytest_sciscore.programs.kinds import Launch, RunKind
+from pytest_sciscore.programs.kinds import Launch, RunKind, Setting
 from pytest_sciscore.task.schema import Names, doc
 
 
@@ -20,9 +20,17 @@ class CommandRun(RunKind, frozen=True, kw_only=True):
             raise Invalid(
                 f"{key}.command", 'give each word its own string: ["{python}", "file.py"]'
             )
+        for name in self.matrix:
+            if name in ("python", "seed") or not any(f"{{{name}}}" in one for one in self.command):
+                remedy = f"Put {{{name}}} in the command, under a name other than python or seed."
+                raise Invalid(f"{key}.matrix", f"{name} would change nothing. {remedy}")
 
-    def launch(self, name: str, cases: list[Any]) -> Launch:
-        return Launch(self.command)
+    def launch(self, setting: Setting) -> Launch:
+        words = self.command
+        for name, value in setting.values.items():
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            words = tuple(word.replace(f"{{{name}}}", text) for word in words)
+        return Launch(words)
 
     def paths(self) -> tuple[str, ...]:
         modules = [m.replace(".", "/") for option, m in pairwise(self.command) if option == "-m"]

@@ -13,13 +13,18 @@ import stat
 import struct
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 _ALLOW_ALL = struct.pack("HBBI", 0x06, 0, 0, 0x7FFF0000)
+CHANNEL = 99
+"""The descriptor of a run's pipe to the grader."""
+
 libc = ctypes.CDLL(None, use_errno=True)
 
 SET_PARENT_DEATH_SIGNAL, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVILEGES = 1, 36, 38
-_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
+_NEW_MOUNTS, _NEW_HOST, _NEW_USERS, _NEW_NETWORK = 0x20000, 0x4000000, 0x10000000, 0x40000000
+_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _RECURSIVE_SLAVE, _NO_SUID_OR_DEVICES = 0x4000 | 0x80000, 0x2 | 0x4
 _SECCOMP_CALL = {"x86_64": 317, "aarch64": 277}
 _SET_FILTER, _ALLOW_SPECULATION, _NEW_LISTENER = 1, 4, 8
@@ -42,7 +47,7 @@ _RIGHTS_SINCE = {1: 13, 2: 14, 3: 15, 5: 16, 9: 17}
 _TCP = _SIGNALS_AND_ABSTRACT_SOCKETS = 0b11
 
 
-def enter(line: socket.socket, stdout: int, stderr: int) -> list[str]:
+def enter(line: socket.socket, stdout: int, stderr: int, channel: int) -> list[str]:
     """Read the request and obey it. Only a warm start returns, with the command to run.
 
     The request is read here and not by the launcher, whose memory later candidates inherit.
@@ -53,8 +58,9 @@ def enter(line: socket.socket, stdout: int, stderr: int) -> list[str]:
         with line.makefile("rb") as reader:
             request = json.loads(reader.readline())
         line.sendall(b"%d\n" % os.getpid())
-        for source, target in ((stdout, 1), (stderr, 2)):
-            os.dup2(source, target)
+        for source, target in ((stdout, 1), (stderr, 2), (channel, CHANNEL)):
+            if target != CHANNEL or request["channel"]:
+                os.dup2(source, target)
             os.close(source)
         _limit(request["rlimits"])
         if request["sandbox"]:
@@ -75,10 +81,24 @@ def enter(line: socket.socket, stdout: int, stderr: int) -> list[str]:
             os._exit(127)
 
 
+def lift_soft_limits() -> None:
+    """The `ulimit` of whoever grades is no part of a task."""
+    most = resource.RLIM_INFINITY
+    wanted = {"AS": most, "DATA": most, "CPU": most, "FSIZE": most, "NPROC": most}
+    for name, least in {**wanted, "NOFILE": 1024, "STACK": 2**23}.items():
+        which = getattr(resource, f"RLIMIT_{name}")
+        soft, hard = resource.getrlimit(which)
+        if soft != most and (least == most or soft < least):
+            with contextlib.suppress(OSError, ValueError):
+                fits = hard == most or (least != most and least < hard)
+                resource.setrlimit(which, (least if fits else hard, hard))
+
+
 def _limit(rlimits: dict[str, int]) -> None:
     os.umask(0o022)
     if sys.platform == "linux":
-        prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        with contextlib.suppress(OSError):
+            prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
         # If the machine runs out of memory, the kernel should end this and not the grader.
         with contextlib.suppress(OSError):
             write_own("oom_score_adj", "1000")
@@ -92,14 +112,23 @@ def _limit(rlimits: dict[str, int]) -> None:
 def _isolate(sandbox: dict[str, Any], line: socket.socket) -> None:
     if sandbox["private_shm"]:
         mount_private_shm(sandbox["private_shm"])
+        with contextlib.suppress(OSError):  # Terminals of its own, which are nobody else's.
+            call("mount", b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666")
+            sandbox["rules"] += [("/dev/pts", "write"), ("/dev/ptmx", "write")]
+    if sandbox["loopback"]:
+        join_private_network()
     drop_capabilities()
     if sandbox["landlock"]:
-        restrict_paths(sandbox["landlock"], sandbox["rules"])
+        restrict_paths(sandbox["landlock"], sandbox["rules"], tcp=sandbox["loopback"])
     if sandbox["filter"]:
         listener = filter_calls(bytes.fromhex(sandbox["filter"]), listen=sandbox["broker"])
         if sandbox["broker"]:
             socket.send_fds(line, [b"\n"], [listener])
             os.close(listener)
+
+
+def _try_ruleset(abi: int) -> None:
+    os.close(_ruleset(abi, tcp=False)[0])
 
 
 def _works(step: Callable[[], int | None]) -> int:
@@ -115,6 +144,9 @@ def main() -> None:
     seccomp = _works(lambda: filter_calls(_ALLOW_ALL, listen=False))
     broker = _works(lambda: filter_calls(_ALLOW_ALL, listen=True))
     landlock = _works(lambda: call("syscall", _CREATE_RULESET, None, 0, 1))  # the ABI's version
+    # Some of RHEL's kernels state a version whose features they lack.
+    while landlock and not _works(partial(_try_ruleset, landlock)):
+        landlock -= 1
     print(landlock, seccomp, min(broker, 1), shm)
 
 
@@ -143,20 +175,39 @@ def filter_calls(program: bytes, *, listen: bool) -> int:
     buffer = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
     # Older kernels otherwise turn on a mitigation that slows numerical code.
-    flags = _ALLOW_SPECULATION | (_NEW_LISTENER if listen else 0)
-    return call("syscall", _SECCOMP_CALL[os.uname().machine], _SET_FILTER, flags, header)
+    number, flags = _SECCOMP_CALL[os.uname().machine], _NEW_LISTENER if listen else 0
+    try:
+        return call("syscall", number, _SET_FILTER, flags | _ALLOW_SPECULATION, header)
+    except OSError:  # gVisor does not know that flag.
+        return call("syscall", number, _SET_FILTER, flags, header)
+
+
+def _unshare(flags: int) -> None:
+    try:
+        call("unshare", flags)
+    except PermissionError:
+        user, group = os.geteuid(), os.getegid()
+        call("unshare", _NEW_USERS | flags)
+        write_own("setgroups", "deny")
+        write_own("uid_map", f"{user} {user} 1")
+        write_own("gid_map", f"{group} {group} 1")
+
+
+def join_private_network() -> None:
+    """One that holds only this process tree, on a host that is named localhost."""
+    try:
+        _unshare(_NEW_NETWORK | _NEW_HOST)
+        socket.sethostname("localhost")
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
+            call("ioctl", handle.fileno(), _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    except OSError as error:
+        remedy = "Allow user namespaces, or remove loopback from the task"
+        raise OSError(0, f"the kernel refuses a private network ({error}). {remedy}") from None
 
 
 def mount_private_shm(size: int) -> None:
     """Give this process tree a /dev/shm of its own, which vanishes with it."""
-    try:
-        call("unshare", _NEW_MOUNTS)
-    except PermissionError:
-        user, group = os.geteuid(), os.getegid()
-        call("unshare", _NEW_USERS | _NEW_MOUNTS)
-        write_own("setgroups", "deny")
-        write_own("uid_map", f"{user} {user} 1")
-        write_own("gid_map", f"{group} {group} 1")
+    _unshare(_NEW_MOUNTS)
     call("mount", None, b"/", None, _RECURSIVE_SLAVE, None)
     call("mount", b"tmpfs", b"/dev/shm", b"tmpfs", _NO_SUID_OR_DEVICES, b"size=%d" % size)
 
@@ -166,12 +217,17 @@ def write_own(name: str, text: str) -> None:
         file.write(text.encode())
 
 
-def restrict_paths(abi: int, rules: list[tuple[str, str]]) -> None:
-    """From now on, allow only these (path, kind of access)."""
+def _ruleset(abi: int, *, tcp: bool) -> tuple[int, int]:
+    """An empty one, and the rights over files that it withholds."""
     handled = (1 << max(count for since, count in _RIGHTS_SINCE.items() if since <= abi)) - 1
     scopes = _SIGNALS_AND_ABSTRACT_SOCKETS if abi >= 6 else 0
-    attributes = struct.pack("QQQ", handled, _TCP if abi >= 4 else 0, scopes)
-    ruleset = call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    attributes = struct.pack("QQQ", handled, _TCP if abi >= 4 and not tcp else 0, scopes)
+    return call("syscall", _CREATE_RULESET, attributes, len(attributes), 0), handled
+
+
+def restrict_paths(abi: int, rules: list[tuple[str, str]], *, tcp: bool) -> None:
+    """From now on, allow only these (path, kind of access)."""
+    ruleset, handled = _ruleset(abi, tcp=tcp)
     for path, kind in rules:
         with contextlib.suppress(FileNotFoundError, PermissionError):
             target = os.open(path, os.O_PATH)

@@ -21,7 +21,7 @@ from typing import Any
 from . import confine, script
 
 START = b"+"
-"""An order that comes with descriptors: the line that carries the request, stdout and stderr."""
+"""An order that comes with descriptors: the line that carries the request, and three pipes."""
 STOP = b"-"
 _WATCHED = (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP)
 
@@ -30,7 +30,9 @@ def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)
     if sys.platform == "linux":
-        confine.prctl(confine.SET_CHILD_SUBREAPER, 1)
+        with contextlib.suppress(OSError):  # An old gVisor lacks it.
+            confine.prctl(confine.SET_CHILD_SUBREAPER, 1)
+    confine.lift_soft_limits()
     # The grader may have been started with signals blocked or ignored, as under nohup.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -73,9 +75,9 @@ class _ForkServer:
             self._first = os.fork()
             if not self._first:
                 self._let_go()
-                line, stdout, stderr = descriptors
+                line, *pipes = descriptors
                 os.set_inheritable(line, False)
-                return confine.enter(socket.socket(fileno=line), stdout, stderr)
+                return confine.enter(socket.socket(fileno=line), *pipes)
             for descriptor in descriptors:
                 os.close(descriptor)
             try:
@@ -98,7 +100,7 @@ class _ForkServer:
             self._exit()
         if self._control.fileno() not in ready:
             return b"", []
-        order, descriptors, _, _ = recv_fds(self._control, 1, 3)
+        order, descriptors, _, _ = recv_fds(self._control, 1, 4)
         if not order:
             self._exit()
         return order, descriptors

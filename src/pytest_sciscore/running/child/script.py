@@ -13,9 +13,16 @@ import types
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-# What pandas imports on its first read_csv and to_csv.
+# What each imports only when it is first used.
 _IMPORTED_ON_USE = {
-    "pandas": "pandas.io.formats.csvs pandas.io.formats.string numpy.rec pyarrow.pandas_compat"
+    "pandas": "pandas.io.formats.csvs pandas.io.formats.string numpy.rec pyarrow.pandas_compat",
+    "pytest": "_pytest.setuponly _pytest.setupplan _pytest.unittest _pytest.unraisableexception "
+    "_pytest.threadexception _pytest.helpconfig _pytest.skipping _pytest.warnings "
+    "_pytest.faulthandler _pytest.junitxml _pytest.pastebin _pytest.stepwise "
+    "_pytest._argcomplete unittest pdb",
+    "IPython": "IPython.core.completer IPython.core.completerlib IPython.core.magics "
+    "IPython.extensions.storemagic IPython.lib.pretty",
+    "matplotlib.pyplot": "matplotlib.backends.backend_agg PIL.PngImagePlugin",
 }
 # Levels of recursion that the launcher has used up when the script starts.
 _DEPTH = 4 if sys.version_info < (3, 12) else 3  # From 3.12, exec() itself takes none.
@@ -74,6 +81,8 @@ def _become(command: list[str], path: str) -> dict[str, Any]:
     sys.argv[:] = command[1:]
     sys.orig_argv = command
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    for place in [place for place, finder in sys.path_importer_cache.items() if finder is None]:
+        del sys.path_importer_cache[place]  # It may be a folder of the candidate's.
     sys.setrecursionlimit(sys.getrecursionlimit() + _DEPTH)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()

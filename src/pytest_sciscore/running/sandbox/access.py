@@ -2,6 +2,8 @@
 
 import glob
 import os
+import re
+import subprocess
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -34,10 +36,12 @@ _PROJECT_MARKS = (".git", "pyproject.toml", "pytest.ini", "tasks")
 class PathPolicy:
     """Decides what is readable, given what must stay hidden."""
 
-    def __init__(self, protected: Iterable[Path]) -> None:
+    def __init__(self, protected: Iterable[Path], private: Collection[Path] = ()) -> None:
+        """What is installed inside a `private` folder, such as a home, may still be imported."""
+        self._private = set(map(os.path.realpath, private))
         self._protected: set[str] = set()
         self._ancestors: set[str] = set()
-        self.protect(protected)
+        self.protect([*protected, *private])
 
     def protect(self, paths: Iterable[Path]) -> set[str]:
         """Hide these too. Returns those that were not hidden before."""
@@ -66,14 +70,31 @@ class PathPolicy:
             found.append(real)
         return found
 
+    def under_test(self, interpreter: Interpreter) -> dict[str, str]:
+        """Editable installs of what is being graded, and where each lies in its candidate."""
+        found, prefixes = {}, list(map(os.path.realpath, interpreter.prefixes))
+        for entry in (*interpreter.path, *interpreter.editable):
+            real = Path(os.path.realpath(entry))
+            holders = (str(up) for up in (real, *real.parents))
+            root = next(
+                (up for up in holders if up in self._protected and up not in self._private), None
+            )
+            if root and not any(is_within(str(real), prefix) for prefix in prefixes):
+                found[entry] = os.path.relpath(
+                    real if entry in interpreter.path else real.parent, root
+                )
+        return found
+
     def packages(self, interpreter: Interpreter) -> tuple[list[str], list[str]]:
         """The places that modules come from, and the modules that must be offered one by one.
 
         An editable install can put the project's root on sys.path. The root stays closed, even
         to listing, so its packages are offered through a folder of links.
         """
-        places, singles = [], []
-        for entry in (*interpreter.path, *interpreter.editable):
+        places, singles, closed = [], [], self.under_test(interpreter)
+        for entry in (
+            one for one in (*interpreter.path, *interpreter.editable) if one not in closed
+        ):
             is_checkout = entry in interpreter.path and os.path.exists(f"{entry}/.git")
             if not (self.exposes(entry) or is_checkout):
                 places.append(entry)
@@ -81,6 +102,18 @@ class PathPolicy:
                 inside = (f"{entry}/{name}" for name in sorted(os.listdir(entry)))
                 singles += [path for path in inside if _is_module(path) and not self.exposes(path)]
         return places, singles
+
+    def programs(self) -> list[str]:
+        """The folders on the grader's PATH that hold nothing protected."""
+        folders = [one for one in os.get_exec_path() if os.path.isabs(one) and os.path.isdir(one)]
+        hidden = self._protected - self._private
+        return [
+            folder
+            for folder in dict.fromkeys(folders)
+            if not self.exposes(folder)
+            and hidden.isdisjoint(map(str, Path(folder).resolve().parents))
+            and not any(os.path.exists(f"{folder}/{mark}") for mark in _PROJECT_MARKS)
+        ]
 
     def rules(
         self, interpreter: Interpreter, program: str, more: Iterable[str]
@@ -105,6 +138,8 @@ class PathPolicy:
             patterns += [f"{glob.escape(prefix)}/{name}" for name in _IN_PREFIX.split()]
         if os.path.isabs(program):
             patterns += map(glob.escape, _installation(Path(program).resolve()))
+        for folder in self.programs():
+            patterns += map(glob.escape, _beside(Path(folder)))
         real = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern)}
         # A project in /usr/src must cost neither its secrecy nor the rest of /usr.
         marks = (f"{folder}/{mark}" for folder in self._ancestors for mark in _PROJECT_MARKS)
@@ -122,7 +157,15 @@ class Sandbox:
                 f"candidates need {_SHM}, so it cannot hold tasks, solutions or temporary folders. "
                 "Move them, or set TMPDIR to another folder."
             )
-        self._kernel = kernel
+        if job.loopback and kernel == Kernel():
+            raise RunnerError(
+                "the task wants a private network, which this system cannot give. Grade on Linux, "
+                "or with isolation off."
+            )
+        self._kernel, self._loopback = kernel, job.loopback
+        self.filters = bool(kernel.seccomp)
+        self.guards = kernel.landlock >= 3 and bool(kernel.broker)
+        """A file that a run may only read is safe from it."""
         self._writes = [_SHM] * kernel.private_shm + policy.named(job.allow_writes)
         self._rules = reads + [(path, "read") for path in policy.named(job.allow_paths)]
         self._rules += [(path, "write") for path in (*_DEVICES, *self._writes)]
@@ -135,14 +178,23 @@ class Sandbox:
     def writable(self, folders: Iterable[Path]) -> list[str]:
         return [*map(str, folders), *self._writes]
 
-    def orders(self, folders: Iterable[Path], memory_mib: int) -> dict[str, Any] | None:
+    def orders(
+        self, folders: Iterable[Path], shared: Iterable[str], memory_mib: int, brokers_files: bool
+    ) -> dict[str, Any] | None:
         """What a run's first process must do to isolate itself."""
         if (kernel := self._kernel) == Kernel():
             return None
         return {
             "landlock": kernel.landlock,
-            "rules": self._rules + [(str(folder), "write") for folder in folders],
-            "filter": seccomp.program(kernel).hex() if kernel.seccomp else "",
+            "rules": [
+                *self._rules,
+                *((str(folder), "write") for folder in folders),
+                *((file, "read") for file in shared),
+            ],
+            "loopback": self._loopback,
+            "filter": seccomp.program(kernel, self._loopback, brokers_files).hex()
+            if kernel.seccomp
+            else "",
             "broker": bool(kernel.broker),
             "private_shm": memory_mib * MIB * kernel.private_shm,
         }
@@ -166,6 +218,29 @@ def _installation(program: Path) -> list[str]:
     parts = ("lib", "lib64", "libexec", f"share/{program.name}", f"etc/{program.name}")
     beside = parts if program.parent.name == "bin" else ()
     return [str(program), *(str(program.parent.parent / part) for part in beside)]
+
+
+def _beside(folder: Path) -> list[str]:
+    """What the programs in a folder need. All of a conda environment is installed software."""
+    prefix = folder.parent
+    if folder.name != "bin" or any((prefix / mark).exists() for mark in _PROJECT_MARKS):
+        return [str(folder)]
+    if (prefix / "pyvenv.cfg").exists():
+        return [str(folder)]  # Another environment may hold the grader's own package.
+    if (prefix / "conda-meta").is_dir():
+        return [str(one) for one in prefix.iterdir() if one.name not in ("envs", "pkgs")]
+    return [str(prefix / part) for part in ("bin", "lib", "lib64", "libexec", "include")]
+
+
+def linked_libraries(program: str) -> list[str]:
+    """The folders from which the loader takes a program's libraries, as by its RPATH."""
+    try:
+        listed = subprocess.run(
+            ["ldd", program], capture_output=True, text=True, check=False
+        ).stdout
+    except OSError:
+        return []
+    return [os.path.dirname(path) for path in re.findall(r"=> (/.*) \(0x", listed)]
 
 
 def _is_module(path: str) -> bool:

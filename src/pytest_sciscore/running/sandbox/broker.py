@@ -12,6 +12,7 @@ import fcntl
 import os
 import socket
 import struct
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -45,10 +46,18 @@ class _Call(NamedTuple):
         return self.read(index, 4096).partition(b"\0")[0] if self.args[index] else b""
 
 
+def _is_on_a_network(call: _Call) -> bool:
+    """Whether it connects by IP, within a private network."""
+    if os.readlink(f"/proc/{call.pid}/ns/net") == os.readlink("/proc/self/ns/net"):
+        return False
+    return bool(struct.unpack("H", call.read(1, 2).ljust(2, b"\0"))[0] != socket.AF_UNIX)
+
+
 class Broker:
     """Serves one run."""
 
-    def __init__(self, listener: int, launcher: int, writable: Sequence[str]) -> None:
+    def __init__(self, listener: int, launcher: int, writable: Sequence[str], tmp: Path) -> None:
+        self._tmp = tmp
         self.listener = listener
         self._launcher = launcher
         self._writable = writable
@@ -72,10 +81,15 @@ class Broker:
             self._answer(call)
 
     def _answer(self, call: _Call) -> None:
-        error = flags = 0
+        error = flags = value = 0
         try:
             if call.name in (*SIGNALS, "prlimit64"):
                 self._check_target(call)
+                flags = _GO_AHEAD
+            elif call.name == "openat":
+                is_ours = call.path(1) == b"/tmp"
+                value, flags = (self._temporary_file(call), 0) if is_ours else (0, _GO_AHEAD)
+            elif call.name == "connect" and _is_on_a_network(call):
                 flags = _GO_AHEAD
             elif call.name != "connect":
                 self._change_file(call)
@@ -87,7 +101,13 @@ class Broker:
         except (OverflowError, ValueError):
             error = errno.EINVAL
         with contextlib.suppress(FileNotFoundError):
-            fcntl.ioctl(self.listener, _SEND, struct.pack("QqiI", call.id, 0, -error, flags))
+            fcntl.ioctl(self.listener, _SEND, struct.pack("QqiI", call.id, value, -error, flags))
+
+    def _temporary_file(self, call: _Call) -> int:
+        """C's tmpfile() ignores TMPDIR. Returns a descriptor of the caller's."""
+        with tempfile.TemporaryFile(dir=self._tmp) as file:
+            order = struct.pack("QIIiI", call.id, 0, file.fileno(), 0, call.args[2] & os.O_CLOEXEC)
+            return int(fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, bytearray(order)))
 
     def _check_target(self, call: _Call) -> None:
         target = call.integer(0)

@@ -12,6 +12,7 @@ from pytest_sciscore.running.sandbox.kernel import Kernel
 # The number of each call on (x86_64, aarch64).
 _NUMBERS: dict[str, tuple[int, int | None]] = {
     "add_key": (248, 217), "chmod": (90, None), "chown": (92, None), "connect": (42, 203),
+    "fallocate": (285, 47), "openat": (257, 56),
     "fanotify_init": (300, 262), "fchmod": (91, 52), "fchmodat": (268, 53),
     "fchmodat2": (452, 452), "fchown": (93, 55), "fchownat": (260, 54), "fcntl": (72, 25),
     "fremovexattr": (199, 16), "fsetxattr": (190, 7), "futimesat": (261, None),
@@ -44,12 +45,14 @@ _FIXED = {
     "msgsnd semctl semget semop semtimedop shmat shmctl shmget memfd_create memfd_secret",
     # A watch would reveal the names of other runs' files.
     _REFUSE: "inotify_add_watch fanotify_init utime utimes futimesat",
-    _UNSUPPORTED: "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr",
+    # Without fallocate, a run that meets a full disk has to fill it, which can be measured.
+    _UNSUPPORTED: "fallocate setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr",
     # Honest programs call these and can do without their effect.
     _PRETEND: "chown fchown lchown fchownat setpriority ioprio_set sched_setattr sched_setparam "
     "sched_setscheduler",
 }
 SIGNALS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
+_NETLINK, _NAMELESS = 16, 0o20000000  # AF_NETLINK, and the bit of O_TMPFILE
 _SET_FILE_FLAGS = (0x40086602, 0x401C5820)  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR
 _SET_SIGNAL_OWNER_IOCTL = (0x8901, 0x8902)  # FIOSETOWN, SIOCSPGRP
 _SET_SIGNAL_OWNER = (8, 15)  # F_SETOWN, F_SETOWN_EX
@@ -64,18 +67,18 @@ def call_numbers() -> dict[str, int]:
 
 
 @functools.cache
-def program(kernel: Kernel) -> bytes:
+def program(kernel: Kernel, loopback: bool, brokers_files: bool) -> bytes:
     """The filter, as classic BPF."""
     architecture = _ARCHITECTURES[os.uname().machine][1]
     code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), *_always(_ABSENT)]
     code += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _FIRST_UNKNOWN), *_always(_ABSENT)]
-    for name, body in _rules(kernel):
+    for name, body in _rules(kernel, loopback, brokers_files):
         if name in call_numbers():
             code += [(_IF_EQUAL, 0, len(body), call_numbers()[name]), *body]
     return b"".join(struct.pack("HBBI", *line) for line in code + _always(_ALLOW))
 
 
-def _rules(kernel: Kernel) -> Iterator[tuple[str, _Code]]:
+def _rules(kernel: Kernel, loopback: bool, brokers_files: bool) -> Iterator[tuple[str, _Code]]:
     allow, ask, refuse = _always(_ALLOW), _always(_ASK_BROKER), _always(_REFUSE)
     for action, names in _FIXED.items():
         yield from ((name, _always(action)) for name in names.split())
@@ -84,20 +87,25 @@ def _rules(kernel: Kernel) -> Iterator[tuple[str, _Code]]:
     unix, ioctls = allow, [*_SET_FILE_FLAGS]
     if kernel.broker:
         for name in ("chmod", "fchmod", "fchmodat", "utimensat"):
-            yield name, ask
+            yield name, ask if brokers_files else _always(_PRETEND)
         yield "fchmodat2", _always(_ABSENT)
+        yield "openat", _when(2, (_NAMELESS,), ask, mask=_NAMELESS) + allow
     if kernel.broker and kernel.landlock < 9:
         yield "connect", ask
         # A datagram socket can send to any path without connecting.
-        unix = _when(1, (socket.SOCK_STREAM,), allow, mask=0xF) + refuse
+        unix = _when(1, (socket.SOCK_STREAM, socket.SOCK_SEQPACKET), allow, mask=0xF) + refuse
     if kernel.broker and kernel.landlock < 6:
         yield from ((name, ask) for name in SIGNALS)
         yield "pidfd_send_signal", _always(_ABSENT)
         yield "fcntl", _when(1, _SET_SIGNAL_OWNER, refuse) + allow
         ioctls += _SET_SIGNAL_OWNER_IOCTL
     yield "ioctl", _when(1, tuple(ioctls), refuse) + allow
+    # libzmq aborts unless netlink looks unsupported.
+    others = _when(0, (_NETLINK,), _always(_UNSUPPORTED)) + refuse
+    if loopback:
+        others = _when(0, (socket.AF_INET, socket.AF_INET6, _NETLINK), allow) + refuse
     for name in ("socket", "socketpair"):
-        yield name, _when(0, (socket.AF_UNIX,), unix) + refuse
+        yield name, _when(0, (socket.AF_UNIX,), unix) + others
 
 
 def _always(action: int) -> _Code:

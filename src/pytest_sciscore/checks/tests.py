@@ -1,0 +1,115 @@
+"""The check that the task's pytest suite passes on the candidate's code."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.checks.arguments import Names, listed
+from pytest_sciscore.checks.programs import share_of
+from pytest_sciscore.comparing.values import all_close
+from pytest_sciscore.errors import TaskFault, suggest
+from pytest_sciscore.programs.kinds.script import RECORDS
+from pytest_sciscore.programs.submission import Run, Submission
+from pytest_sciscore.programs.values import DAMAGE, Decoder, NotWhole
+from pytest_sciscore.rubric.verdict import Verdict
+from pytest_sciscore.task.check import check
+from pytest_sciscore.wording import clip
+
+Report = dict[str, Any]
+
+
+@check(needs_run=True)
+def tests_pass(sub: Submission, *, test: Names | None = None, partial: bool = False) -> Verdict:
+    """The task's tests pass. One that is skipped, missing or cut short has failed.
+
+    test: names, ids or glob patterns, such as `test_energy*`. Omitted: all of them.
+    partial: the score is the share of the tests that pass.
+    """
+    run = sub.run_with("pytest")
+    known, reports = _tests_of_task(sub, run), reports_of(run)
+    for pattern in listed(test):
+        if not any(_matches(one, pattern) for one in known):
+            names = {one.rpartition("::")[2] for one in known}
+            raise TaskFault(f'no test of the task matches "{pattern}". {suggest(pattern, names)}')
+    chosen = [one for one in known if not test or any(_matches(one, p) for p in listed(test))]
+    if not chosen:
+        raise TaskFault(f"the run {run.name} finds no tests")
+    if sub.has_reference:
+        theirs = reports_of(sub.reference.run(run.name))
+        for one in (one for one in chosen if not passed(theirs.get(one))):
+            said = theirs.get(one, {}).get("message", "it was not run")
+            raise TaskFault(f"the reference does not pass {one}: {said}")
+    verdicts = [_verdict(run, one, reports.get(one)) for one in chosen]
+    return share_of(verdicts, "tests pass", partial=partial)
+
+
+tests_pass.__test__ = False  # type: ignore[attr-defined]
+
+
+def reports_of(run: Run) -> dict[str, Report]:
+    """By test. A second report of one test cannot undo a failure."""
+    found: dict[str, Report] = {}
+    for report in run.news:
+        if isinstance(name := report.get("test"), str) and passed(
+            found.get(name, {"passed": True})
+        ):
+            found[name] = report
+    return found
+
+
+def passed(report: Report | None) -> bool:
+    return bool(report and report.get("passed") is True)
+
+
+def _tests_of_task(sub: Submission, run: Run) -> list[str]:
+    """Those that the reference met. Without one, those met, and those that the source shows."""
+    source = sub.reference.run(run.name) if sub.has_reference else run
+    lists = [one["collected"] for one in source.news if isinstance(one.get("collected"), list)]
+    found = list(dict.fromkeys(map(str, lists[0] if lists else [])))
+    if sub.has_reference:
+        return found
+    met = {one.partition("[")[0] for one in found}
+    return found + [
+        one for one in sub.setting(run.name, "declared")(sub.task_dir) if one not in met
+    ]
+
+
+def _matches(test: str, pattern: str) -> bool:
+    """Its id, or any run of the id's parts, with or without its parameters."""
+    name, bracket, parameters = test.partition("[")
+    parts = name.replace("/", "::").split("::")
+    spans = ["::".join(parts[a:b]) for a in range(len(parts)) for b in range(a + 1, len(parts) + 1)]
+    spellings = [*spans, *(span + bracket + parameters for span in spans if name.endswith(span))]
+    pattern = pattern.replace("/", "::")
+    return any(one == pattern or fnmatchcase(one, pattern) for one in spellings)
+
+
+def _verdict(run: Run, test: str, report: Report | None) -> Verdict:
+    """Feedback gives the test's name, and where the candidate's own code raised. Nothing else."""
+    name = test.partition("::")[2].partition("[")[0]
+    if report is None:
+        cause = f": the run {run.name} {run.failure}" if run.failure else ""
+        told = cause.replace(test, name)
+        return Verdict(
+            0, f"{test} was not run{cause}", feedback=f"{name} was not run{told}", no_evidence=True
+        )
+    if passed(report):
+        return Verdict(1, f"{test} passes")
+    where, line = (
+        f" ({report[key]!s:.200})" if report.get(key) else "" for key in ("where", "line")
+    )
+    told = f": {report.get('raised')!s:.60} was raised{where}" if where else ""
+    verdict = Verdict(
+        0,
+        f"{test}: {clip(str(report.get('message')), 600)}{where or line}",
+        feedback=f"{name} {'was skipped' if report.get('skipped') else 'fails'}{told}",
+    )
+    with suppress(*DAMAGE, NotWhole, ArtifactError):
+        decode = Decoder(lambda file: run.array(f"{RECORDS}/{file}"))
+        got, want, atol, rtol = decode(report["compared"])
+        if not (found := all_close(got, want, atol=atol, rtol=rtol, what=test)).score:
+            return found.replace(feedback=verdict.feedback)
+    return verdict
