@@ -56,6 +56,26 @@ def write(root, files):
     return Path(root)
 
 
+def notebook(*cells):
+    """A notebook's text, whose stored outputs all claim 42."""
+    output = {"output_type": "stream", "name": "stdout", "text": "answer 42"}
+    made = [
+        {"cell_type": "code", "metadata": {}, "execution_count": 1, "outputs": [output]}
+        | {"source": textwrap.dedent(cell).strip("\n")}
+        for cell in cells
+    ]
+    return json.dumps({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": made})
+
+
+def graded_project(root, task, candidates, files=None, *args):
+    """Grade the task `t`. `files` are the task's, and each candidate is a mapping of files."""
+    made = {"pytest.ini": "[pytest]", "tasks/t/task.toml": task}
+    made |= {f"tasks/t/{name}": text for name, text in (files or {}).items()}
+    for name, own in candidates.items():
+        made |= {f"solutions/t/{name}/{file}": text for file, text in own.items()}
+    return grade(*args, cwd=write(root, made))
+
+
 def environment(extra=None):
     """This process's variables, less those by which the pytest that runs the tests leaks in."""
     own = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}

@@ -95,7 +95,7 @@ def test_text_keeps_every_row(saved, text, want):
 
 @pytest.mark.parametrize("row", ["0.5,(3.0)", "0.5,3.0-", "about 0.5,3.0", "#DIV/0!,3.0"])
 def test_a_spoilt_first_row_is_not_dropped_as_a_header(saved, row):
-    with pytest.raises(ArtifactError, match=r"line 1 is ambiguous.*is not a number"):
+    with pytest.raises(ArtifactError, match=r"line 1\b.*is not a number"):
         saved(f"{row}\n1.5,2.5\n3.5,4.5\n").array("f")
 
 

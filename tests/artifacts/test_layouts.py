@@ -119,7 +119,7 @@ def test_reads_like_the_clean_file(table, content):
         ("state\n|0>\n|1>\n", {"state": ["|0>", "|1>"]}),
         ("label\nrun 1\nrun 2\n", {"label": ["run 1", "run 2"]}),
         ("|x|\n1\n", {"|x|": ["1"]}),
-        ("t,x\ns,m\n1,2\n", {"t": ["s", "1"], "x": ["m", "2"]}),
+        ("t,x\n(s),[m]\n1,2\n", {"t": ["1"], "x": ["2"]}),
         ("#,a\n1,2\n", {"#": ["1"], "a": ["2"]}),
         ("# name,v\nalpha,1\nbeta,2\n", {"name": ["alpha", "beta"], "v": ["1", "2"]}),
         ("# t (s) x (m)\n1 2\n", {"t (s)": ["1"], "x (m)": ["2"]}),

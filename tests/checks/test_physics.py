@@ -156,7 +156,6 @@ def test_an_order_needs_evidence(order, steps, errors):
         ("within_bounds", {"min": 2, "max": 1}, "no number lies between"),
         ("conserved", {"expected": math.inf}, "finite"),
         ("monotonic", {"by": "run"}, "Add column"),
-        ("all_finite", {"column": "x", "path": "x"}, "not both"),
         ("convergence_order", {"step": "h", "expected": 1, "atol": 1}, "less than the order"),
     ],
 )

@@ -18,6 +18,9 @@ class InMemory:
     def __init__(self, reference=None, **arrays):
         self.reference, self.arrays = reference, arrays
 
+    def form(self, file):
+        return "array"
+
     def array(self, file, key):
         return self.arrays[key]
 

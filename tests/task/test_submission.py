@@ -202,7 +202,7 @@ def test_a_function_is_called_for_each_case(see):
     ("source", "message"),
     [
         ("class Any:\n  def __eq__(s, o): return True\ndef f(x): return Any()", "not plain data"),
-        ("def f(x): return 1j", "not plain data"),
+        ("def f(x): return object()", "not plain data"),
         ("def f(x): raise KeyError('k')", "call 2 of 2 raised KeyError"),
         ("import os\ndef f(x): return x == 2 or os._exit(0)", "call 2 of 2 never returned"),
         ("import sys; sys.exit(0)", "no call returned"),
@@ -214,7 +214,7 @@ def test_a_call_that_gives_no_plain_data_scores_zero(see, source, message):
     assert message in see(lambda sub: sub.run().returned(1), {"task.toml": CALL}, {"m.py": source})
 
 
-@pytest.mark.parametrize("tidying", ["pass", "x == 9 and os.remove('f.calls.json')"])
+@pytest.mark.parametrize("tidying", ["pass", "x == 9 and os.system('rm -rf .sciscore* f.*')"])
 def test_every_call_before_a_crash_is_graded(see, tidying):
     source = f"import os\nNAME = 'n'\ndef f(x):\n {tidying}\n return x if x < 23 else os._exit(1)"
 

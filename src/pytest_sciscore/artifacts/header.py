@@ -23,7 +23,7 @@ from pytest_sciscore.artifacts.numerals import is_number, is_numeric
 from pytest_sciscore.artifacts.rows import ONE_COLUMN, SPACES, Row, split_rows
 
 REMEDY = "or give the file its names or skip under [files] in task.toml"
-RULE = r"[ \t|+:]*[-=_]{3}[-=_ \t|+:]*"
+RULE = r"[ \t|+:]*[-=_]{3}[ \t|+:]*[-=_][-=_ \t|+:]*"
 _NUMBERS_ALONE = re.compile(r"^[ \t]*[-+.0-9][-+.,;0-9eEdD \t]*$", re.M)
 _MARKED = re.compile(r"^[ \t]*(?:[@%!]|//)+", re.M)
 _UNIT = re.compile(r"\(.*[^0-9.].*\)|\[.*[^0-9.].*\]|")
@@ -33,7 +33,7 @@ _MOST_LINES = 1000
 
 def settled_layout(head: str, hints: Hints, section: FileSection) -> TableLayout:
     """The layout of a table that begins with `head`, whose lines all end with "\\n"."""
-    head, last_rule = _without_rules(_with_plain_comments(head))
+    head, rules = _without_rules(_with_plain_comments(head))
     layout = find_layout(head)
     if section.names:
         layout = _with_names(head, layout, list(section.names))
@@ -42,29 +42,26 @@ def settled_layout(head: str, hints: Hints, section: FileSection) -> TableLayout
         if not hints.count_asked(layout.header or ()) and _is_a_row(layout):
             layout = _without_header(head, layout)
         layout = _below_units(layout)
-    return replace(layout, first_line=max(layout.first_line, last_rule + 1))
+    above = [line + 1 for line in rules if layout.sample and line < layout.sample[0].line]
+    return replace(layout, first_line=max([layout.first_line, *above]))
 
 
 def _with_plain_comments(head: str) -> str:
     """Above a block of numbers, other programs' comment marks are as good as #."""
     end = found.start() if (found := _NUMBERS_ALONE.search(head)) else 0
     marks = list(_MARKED.finditer(head, 0, end))
-    if len(marks) == 1 and (head[marks[0].end()] != " " or "," in head[:end]):
+    if len(marks) == 1 and (head[marks[0].end()] != " " or "," in head[: head.find("\n")]):
         return head  # It may begin a name, such as @timestamp.
     return _MARKED.sub("#", head[:end]) + head[end:]
 
 
-def _without_rules(head: str) -> tuple[str, int]:
-    """With the rules above the first number blanked, and the line of the last."""
-    lines, last = head.split("\n"), 0
-    for at, line in enumerate(lines[:_MOST_LINES]):
-        if re.fullmatch(RULE, line) and (at == 0 or len(re.findall(r"[-=_]", line)) > 3):
-            lines[at], last = "#", at + 1
-        elif (
-            not line.lstrip().startswith("#") and any(map(is_number, re.split(r"[\s|]", line)))
-        ) or (at > last + 2 and line.strip() and not line.lstrip().startswith("#") and last):
-            break
-    return "\n".join(lines), last
+def _without_rules(head: str) -> tuple[str, list[int]]:
+    """With each rule made a comment, and their lines."""
+    lines = head.split("\n")
+    found = [at for at, line in enumerate(lines[:_MOST_LINES], 1) if re.fullmatch(RULE, line)]
+    for at in found:
+        lines[at - 1] = "#"
+    return "\n".join(lines), found
 
 
 def _lines(head: str, delimiter: str) -> list[Row]:

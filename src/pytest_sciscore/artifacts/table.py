@@ -224,6 +224,8 @@ class Sheet:
             return " of the real kind that is wanted here"
         if cell.startswith("np."):
             return ". Write float(x), not the repr of a NumPy number"
+        if row == 0 and column.name.isdigit():
+            return ""
         if row == 0 and self.length > 1 and all(map(numerals.is_numeric, column.cells()[1:9])):
             return ". Is it a second header row, such as units?"
         return ""

@@ -147,7 +147,10 @@ class _Sample:
         self.size, self.period = _independent(values), period
         self.width = float(np.ptp(np.quantile(values, [0.001, 0.999])))
         # Whole numbers are counts, not rounded measurements.
-        self._rounded = (values % 1).any() and np.median(_rounding(values.ravel(), self.width))
+        # Nor are a few values that recur, however they are written.
+        self._is_dense = len(np.unique(values)) > _MIN_UNITS
+        is_measured = self._is_dense and (values % 1).any()
+        self._rounded = is_measured and np.median(_rounding(values.ravel(), self.width))
         # An irrational share of the circle, so that no tied value lies on the cut.
         self.start = float(np.median(values)) - (period or 0) * 0.5 * math.tau / 6.3
         self._sorted = np.sort(_wrapped(values, self), axis=None)
@@ -157,7 +160,7 @@ class _Sample:
         sample = self._sorted
         noise = 1e-12 * np.median(np.abs(sample))
         tied = np.minimum(1e-5 * np.abs(points) + noise, 1e-4 * np.ptp(sample) + noise)
-        reach = np.maximum(tied, np.maximum(reach, self._rounded))
+        reach = np.maximum(tied, np.maximum(reach * self._is_dense, self._rounded))
         below = np.searchsorted(sample, points - reach, "left")
         return below / len(sample), np.searchsorted(sample, points + reach, "right") / len(sample)
 

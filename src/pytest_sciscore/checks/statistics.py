@@ -295,4 +295,4 @@ def _band(sigmas: float, number: int, sizes: Array) -> Array:
 
     tail = -math.expm1(math.log1p(-math.erfc(sigmas / math.sqrt(2))) / number) / 2  # Sidak
     student = special.stdtrit(np.minimum(sizes - 1, 1e9), tail)
-    return -np.where(sizes == math.inf, special.ndtri(tail), student)
+    return np.asarray(-np.where(sizes == math.inf, special.ndtri(tail), student))

@@ -8,11 +8,15 @@ from pytest_sciscore.commands.common import create, say, word
 from pytest_sciscore.errors import in_file, shown
 
 # Each file ends in .in, so that no tool takes it for a part of this package.
-_TEMPLATE = Path(__file__).with_name("template")
+_TEMPLATES = Path(__file__).with_name("templates")
+_KINDS = ("program", "notebook", "function", "pytest")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="such as tasks/pendulum")
+    parser.add_argument(
+        "--kind", choices=_KINDS, default="program", help="what is handed in (default: program)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -20,11 +24,12 @@ def run(args: argparse.Namespace) -> int:
     solutions = folder.parent.parent / "solutions" / folder.name
     if folder.parent.name == "solutions" or not folder.name:
         raise in_file(folder, "a task cannot go here. Use tasks/<name>.")
+    template = _TEMPLATES / args.kind
     create(
         {
-            target / source.relative_to(_TEMPLATE / part).with_suffix(""): source.read_bytes()
+            target / source.relative_to(template / part).with_suffix(""): source.read_bytes()
             for part, target in (("task", folder), ("solutions", solutions))
-            for source in sorted((_TEMPLATE / part).rglob("*.in"))
+            for source in sorted((template / part).rglob("*.in"))
         }
     )
     say(f"wrote the task {shown(folder)}, and two candidates in {shown(solutions)}")

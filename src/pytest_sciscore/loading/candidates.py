@@ -203,10 +203,12 @@ def _runs(task: Task) -> list[RunKind]:
 
 
 def _wanted_paths(task: Task) -> frozenset[str]:
-    words = [word for run in _runs(task) for word in (*run.paths(), *run.outputs)]
+    programs = {word for run in _runs(task) for word in run.paths() if "/" in word}
+    words = [word for run in _runs(task) for word in run.outputs]
+    words += [word for word in programs if "*" in word]
     for leaf in task.leaves.values():
         for arg in leaf.args.values():
             words += arg if isinstance(arg, list | tuple) else [arg]
     paths = [PurePosixPath(word) for word in words if isinstance(word, str)]
     wanted = {path.parts[0] for path in paths if len(path.parts) > 1 and not path.is_absolute()}
-    return frozenset(wanted - {".."})
+    return frozenset(wanted - {".."} | {word for word in programs if not os.path.isabs(word)})

@@ -172,7 +172,7 @@ def _decode_run(data: Any, key: str) -> RunKind:
     named = {kind.key: kind for kind in all_kinds() if data.get(kind.key)}
     fitting = [kind for kind in named.values() if named.keys() <= set(kind.__struct_fields__)]
     if not fitting:
-        examples = sorted((kind.example for kind in all_kinds()), reverse=True)
+        examples = sorted((kind.example for kind in all_kinds()), key=lambda one: "[" not in one)
         raise Invalid(key, f"give either {' or '.join(examples)}")
     own = {name: value for name, value in data.items() if name in fitting[0].__struct_fields__}
     for name in (name for name in data if name not in own and data[name]):

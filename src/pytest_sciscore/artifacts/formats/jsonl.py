@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_sciscore.artifacts import limits
-from pytest_sciscore.artifacts.errors import Unreadable, quote
+from pytest_sciscore.artifacts.errors import Unreadable
 from pytest_sciscore.artifacts.formats import Changes, Form, Picker, Tabular, has_suffix
 from pytest_sciscore.artifacts.formats.json import load_json
 from pytest_sciscore.artifacts.source import Source, to_text
@@ -27,8 +27,9 @@ class JsonLines(Tabular):
         if has_suffix(source.name, cls.suffixes):
             return wanted != "text"
         found = _OBJECT.match(source.head)
-        if wanted == "table":
-            return bool(found and (found[1] or not has_suffix(source.name, (".json",))))
+        if wanted == "table":  # One object is one row, unless it holds lists.
+            is_row = b"[" not in source.head and not has_suffix(source.name, (".json",))
+            return bool(found and (found[1] or is_row))
         return bool(found and found[1] and wanted != "text" and not source.name.endswith(".json"))
 
     def data(self) -> Any:
@@ -51,7 +52,7 @@ class JsonLines(Tabular):
             for at, record in enumerate(records):
                 if values is None:
                     record.pop(name, None)
-                elif record.get(name) is not None:
+                else:
                     record[name] = values.item(at)
         records = [records[at] for at in rows(len(records), "")] if rows else records
         return "".join(json.dumps(record, default=str) + "\n" for record in records).encode()
@@ -59,8 +60,6 @@ class JsonLines(Tabular):
     def _column(self, name: str) -> Column:
         def cells() -> list[str]:
             values = [record.get(name) for record in self._values.values()]
-            if any(isinstance(value, list | dict) for value in values):
-                raise Unreadable(f"column {quote(name)} holds lists or objects, not single values")
             return ["" if value is None else str(value).strip() for value in values]
 
         return Column(name.strip(), cells)

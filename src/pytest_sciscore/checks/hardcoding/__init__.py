@@ -62,7 +62,7 @@ def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdic
     if not objections:
         raise TaskFault(
             "no_hardcoded_result found no other inputs on which the reference runs and gives other "
-            "outputs. Give the task some, with inputs.unseen, inputs.generate or parameters."
+            "outputs. Give the task some, with parameters, inputs.unseen or inputs.generate."
         )
     reason = max(objections.values(), key=lambda one: one.survived).reason
     return _hardcoded(f"on other inputs, {reason}")

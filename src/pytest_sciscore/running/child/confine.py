@@ -24,6 +24,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 SET_PARENT_DEATH_SIGNAL, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVILEGES = 1, 36, 38
 _NEW_MOUNTS, _NEW_HOST, _NEW_USERS, _NEW_NETWORK = 0x20000, 0x4000000, 0x10000000, 0x40000000
+_NEW_SEGMENTS = 0x8000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _RECURSIVE_SLAVE, _NO_SUID_OR_DEVICES = 0x4000 | 0x80000, 0x2 | 0x4
 _SECCOMP_CALL = {"x86_64": 317, "aarch64": 277}
@@ -196,7 +197,7 @@ def _unshare(flags: int) -> None:
 def join_private_network() -> None:
     """One that holds only this process tree, on a host that is named localhost."""
     try:
-        _unshare(_NEW_NETWORK | _NEW_HOST)
+        _unshare(_NEW_NETWORK | _NEW_HOST | _NEW_SEGMENTS)
         socket.sethostname("localhost")
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
             call("ioctl", handle.fileno(), _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))

@@ -80,6 +80,8 @@ def program(kernel: Kernel, loopback: bool, brokers_files: bool) -> bytes:
 
 def _rules(kernel: Kernel, loopback: bool, brokers_files: bool) -> Iterator[tuple[str, _Code]]:
     allow, ask, refuse = _always(_ALLOW), _always(_ASK_BROKER), _always(_REFUSE)
+    if loopback:  # MPI shares memory so. The run has segments of its own, which end with it.
+        yield from ((name, allow) for name in ("shmat", "shmctl", "shmget"))
     for action, names in _FIXED.items():
         yield from ((name, _always(action)) for name in names.split())
     yield "sched_setaffinity", _when(0, (0,), allow) + _always(_PRETEND)

@@ -202,7 +202,12 @@ class Log:
         if not spec:
             return None
         execute = spec.loader.exec_module
-        spec.loader.exec_module = lambda module: execute(module) or self._hook(module)
+
+        def execute_and_hook(module: Any) -> None:
+            execute(module)
+            self._hook(module)
+
+        spec.loader.exec_module = execute_and_hook
         return spec
 
     def _hook(self, pyplot: Any) -> None:

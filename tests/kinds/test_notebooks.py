@@ -1,0 +1,168 @@
+"""Notebooks and scripts as people write them."""
+
+import json
+
+import pytest
+from support import grade, graded_project, notebook, sciscore, write
+
+TASK = """
+[runs.main]
+script = ["*.ipynb", "*.py"]
+parameters = { mass = 60.5 }
+limits = { seconds = 3 }
+[leaves.weight]
+check = "variable_match"
+args = { name = "weight", rtol = 1e-9 }
+[leaves.printed]
+check = "printed_value"
+args = { pattern = 'answer (\\S+)', rtol = 1e-3 }
+[leaves.runs]
+check = "script_runs"
+[leaves.computed]
+check = "no_hardcoded_result"
+"""
+START, WORK = "mass = 70.0", "weight = mass * 9.81\nprint(f'answer {weight:.2f}.')"
+OLD = {
+    "nbformat": 3,
+    "nbformat_minor": 0,
+    "metadata": {"name": ""},
+    "worksheets": [
+        {
+            "cells": [
+                {"cell_type": "code", "language": "python", "input": [one], "outputs": []}
+                for one in (START, WORK)
+            ]
+        }
+    ],
+}
+MAGIC = """
+    import asyncio
+    %time pass
+    !echo shell > made.txt
+    assert open("made.txt").read() == "shell\\n"
+    await asyncio.sleep(0)
+    display(3)
+"""
+NOTEBOOKS = {
+    "plain": notebook(START, WORK),
+    "old": json.dumps(OLD),
+    "magic": notebook("%matplotlib inline", MAGIC, START, WORK),
+    "talks": notebook(START, WORK, "for i in range(9000): print('noise', i)"),
+    "raises": notebook(START, WORK, "x = 1\n1 / 0"),
+    "crashes": notebook(START, WORK, "import ctypes; ctypes.string_at(0)"),
+    "exits": notebook(START, WORK, "import os; os._exit(0)"),
+    "hangs": notebook(START, WORK, "while True: pass"),
+    "stored": notebook("pass"),
+    "misnamed": notebook(START, "Weight = mass * 9.81"),
+    "pasted": notebook(START, "weight = 593.505\nprint('answer 593.505')"),
+    "prompts": notebook("name = input()", START, WORK),
+    "damaged": notebook(START)[:40],
+}
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory):
+    candidates = {name: {"lab.ipynb": text} for name, text in NOTEBOOKS.items()}
+    candidates["script"] = {"mine.py": f"{START}\nif __name__ == '__main__':\n  exec({WORK!r})"}
+    candidates["deep"] = {
+        "lab/a.ipynb": notebook("import helper", START, WORK),
+        "lab/helper.py": "",
+    }
+    candidates["two"] = {"a.ipynb": NOTEBOOKS["plain"], "b.ipynb": NOTEBOOKS["plain"]}
+    root = write(
+        tmp_path_factory.mktemp("notebooks"),
+        {"solutions/t/loose.ipynb": NOTEBOOKS["plain"], "solutions/t/essay.docx": ""},
+    )
+    return graded_project(root, TASK, candidates, {"reference/r.py": f"{START}\n{WORK}"})
+
+
+@pytest.mark.parametrize("name", ["plain", "old", "magic", "talks", "script", "deep", "loose"])
+def test_right_work_passes_however_it_is_written(graded, name):
+    assert graded.short(name) == set(), graded.candidate(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("raises", "ZeroDivisionError: division by zero: in cell 3, line 2"),
+        ("crashes", "SIGSEGV: in cell 3"),
+        ("exits", "in cell 3"),
+        ("hangs", "time limit"),
+    ],
+)
+def test_finished_cells_are_graded_after_a_later_one_fails(graded, name, cause):
+    assert graded.short(name) == {"runs"}
+    assert cause in graded.leaf(name, "runs")["feedback"]
+
+
+@pytest.mark.parametrize(
+    ("name", "told"),
+    [
+        ("stored", "there is no variable weight"),
+        ("misnamed", "but there is Weight"),
+        ("prompts", "input() was called"),
+        ("damaged", "lab.ipynb is not a whole notebook"),
+        ("two", "ambiguous which to run: a.ipynb, b.ipynb"),
+    ],
+)
+def test_a_zero_gives_its_cause(graded, name, told):
+    assert graded.candidate(name)["score_max"] <= 0.25
+    assert told in graded.leaf(name, "weight")["feedback"]
+
+
+def test_a_pasted_answer_is_caught(graded):
+    assert graded.short("pasted") == {"computed"}
+
+
+def test_a_loose_file_that_is_no_script_is_named(graded):
+    assert any("essay.docx" in notice for notice in graded.results["notices"])
+
+
+def test_going_on_after_errors_figures_large_values_and_calls(tmp_path):
+    task = """
+        [runs.main]
+        script = "*.ipynb"
+        call = "double"
+        cases = [[2]]
+        on_error = "continue"
+        [leaves.values]
+        check = "variable_match"
+        args = { name = ["big", "z"], partial = true }
+        [leaves.calls]
+        check = "returns_match"
+        [leaves.plot]
+        check = "plot_exists"
+        [leaves.runs]
+        check = "script_runs"
+    """
+    big = "import numpy as np\nbig = np.arange(2e6)\ndef double(x): return 2 * x"
+    plot = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()"
+    candidates = {
+        "right": {"a.ipynb": notebook("print 'two'", big, "import os; os.abort()", plot, "z = 1j")},
+        "half": {"a.ipynb": notebook(big, "z = 2j")},
+    }
+    reference = {"reference/r.ipynb": notebook("raise ValueError", big, "z = 1j")}
+    graded = graded_project(tmp_path, task, candidates, reference)
+    assert graded.short("right") == {"runs"}, graded.out
+    assert (graded.leaf("half", "values")["score"], graded.short("half")) == (
+        0.5,
+        {"values", "plot"},
+    )
+
+
+def test_the_audit_mutates_variables(tmp_path):
+    loose = '[leaves.loose]\ncheck = "variable_match"\nargs = { name = "weight", atol = 1e4 }'
+    files = {"task.toml": TASK + loose, "reference/r.ipynb": NOTEBOOKS["plain"]}
+    done = sciscore("audit", ".", cwd=write(tmp_path, files))
+    assert "vacuous_tolerance: loose" in done.out
+    assert ": weight\n" not in done.out
+
+
+@pytest.mark.parametrize("kind", ["notebook", "function", "pytest"])
+def test_each_scaffold_grades_and_audits_cleanly(tmp_path, kind):
+    assert sciscore("new", "tasks/t", "--kind", kind, cwd=tmp_path).code == 0
+    graded = grade(cwd=tmp_path)
+    assert (graded.code, max(graded.scores.values())) == (0, 1), graded.out
+    assert min(graded.scores.values()) < 1
+    audit = sciscore("audit", "tasks/t", cwd=tmp_path)
+    assert audit.code == 0, audit.out
