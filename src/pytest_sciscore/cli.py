@@ -20,6 +20,7 @@ COMMANDS = {
     "schema": "print the JSON Schema of task.toml",
     "audit": "test a task's rubric",
     "bless": "store outputs as a task's ground truth",
+    "collect": "make candidates of a Canvas or Moodle download",
     "review": "record a person's score for a leaf",
     "report": "render or export results",
     "diff": "show what moved between two results",

@@ -130,7 +130,7 @@ open("trace.csv", "w").write("\\n".join(["t,x", *rows]))
 result = {{"period": {period} * scale, "energy": {energy}, "method": {method!r}}}
 json.dump(result, open("result.json", "w"))
 {after}
-"""  # noqa: E501
+"""
 
 
 SOLUTIONS = {
