@@ -30,19 +30,26 @@ def digits_for(scores: Iterable[float], most: int = 3) -> int:
     return next(apart, most)
 
 
-def points_text(low: float, high: float, possible: float) -> str:
-    """Parts of the total, as points out of 100: `7.6/11.4`, or `0-20/20`."""
-    digits = max(1, min(6, 1 - math.floor(math.log10(100 * possible)))) if possible > 0 else 1
-    most = round(100 * possible, digits)
+def points_text(low: float, high: float, possible: float, out_of: float = 100) -> str:
+    """Parts of the total, as points: `7.6/11.4`, or `0-20/20`."""
+    size = out_of * possible
+    least = 1 if out_of == 100 else 2
+    digits = max(least, min(6, 1 - math.floor(math.log10(size)))) if size > 0 else least
+    most = round(size, digits)
 
     def text(part: float) -> str:
-        points = round(100 * part, digits)
+        points = round(out_of * part, digits)
         if part < possible:
             points = max(0.0, min(points, most - 10**-digits))
         return f"{points:.{digits}f}".rstrip("0").rstrip(".")
 
     earned = text(low) if low == high else f"{text(low)}-{text(high)}"
     return f"{earned}/{text(possible)}"
+
+
+def percent_text(share: float) -> str:
+    """`40%`, `99.7%` or `0.031%`."""
+    return f"{round(100 * share, 4):.{3 if share >= 0.1 else 2}g}%"
 
 
 def strict_text(success: bool | None) -> str:

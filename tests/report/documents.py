@@ -1,9 +1,10 @@
 """Results documents built by hand, for shapes that would be slow or awkward to grade."""
 
+import random
 import uuid
 
 from pytest_sciscore.report.terminal import render
-from pytest_sciscore.results.model import CandidateResult, LeafResult, Results, TaskResult
+from pytest_sciscore.results.model import Attempt, CandidateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.rubric.tree import Node
 
@@ -89,6 +90,28 @@ def crowd(candidates, leaves, *, fails=lambda who, leaf: (who + leaf) % 3 == 0):
         for who in range(candidates)
     ]
     return document(*cohort, rubric=rubric)
+
+
+def suite(tasks, models=("large", "small"), attempts=2, *, passes=None):
+    """Records of one leaf. By default the earlier models pass more often, as do the easy tasks."""
+    rng, records = random.Random(0), []
+    rubric = Node("record", 1, children=(Node("passes", 1, "The tests pass"),))
+    scorer = Scorer(rubric)
+    passes = passes or (lambda i, model: rng.random() < (1 - i % 3 / 3) / (1 + models.index(model)))
+    for i in range(tasks):
+        made = [
+            Attempt(candidate=f"{model}-{n}", model=model)
+            for model in models
+            for n in range(attempts)
+        ]
+        wrong = {"passes": {"message": f"test_answer: assert {i % 7} == 0"}}
+        cohort = [
+            candidate(one.candidate, {} if passes(i, one.model) else wrong, scorer=scorer)
+            for one in made
+        ]
+        about = {"suite": "bench", "tags": [("easy", "medium", "hard")[i % 3]], "attempts": made}
+        records.append(task(*cohort, id=f"bench/{i}", rubric=rubric, **about))
+    return Results(tasks=records)
 
 
 def terminal(results, *, width=80, ascii_only=False, verbosity=0):

@@ -54,14 +54,14 @@ def test_the_smallest_document_renders(cli, tmp_path, kind):
     (tmp_path / "r.json").write_text(MINIMAL)
     code, out = cli("report", tmp_path / "r.json", "--format", kind)
     assert code == 0
-    assert ("0.7" if kind not in ("feedback", "gradescope") else "70") in out
+    assert ("0.7" if not kind.startswith(("feedback", "grades")) else "70") in out
 
 
 @pytest.mark.parametrize("kind", FORMATS)
 @pytest.mark.parametrize("results", [Results(tasks=[]), document(), document(rubric=None)])
 def test_empty_results_render_or_are_refused(cli, saved, kind, results):
     code, out = cli("report", saved(results), "--format", kind)
-    if kind in ("text", "html", "markdown", "csv"):
+    if kind in ("text", "html", "markdown", "csv", "csv-long"):
         assert code == 0
     else:
         assert (code, "have 0 candidates" in out) == (4, True)

@@ -6,6 +6,7 @@ from report.documents import RUBRIC, candidate, crowd, document, task
 from support import run_pytest, sciscore, write
 
 from pytest_sciscore.results.model import Erratum, Ranking, Results, Review, RunResult
+from pytest_sciscore.rubric.evidence import Measurement
 from pytest_sciscore.rubric.tree import Node
 
 
@@ -95,3 +96,25 @@ def test_a_large_diff_is_bounded_unless_verbose(diff):
     old, new = crowd(40, 15), crowd(40, 15, fails=lambda who, leaf: False)
     assert "10 candidates left out" in diff(old, new)
     assert "left out" not in diff(old, new, "-v")
+
+
+def measured(got):
+    found = Measurement("energy", abs(got - 10), 0.5, got, 10)
+    return document(candidate("a", {"curve": {"score": 1, "measurements": [found]}}))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        (10.05, 10.4, "10% -> 80% a: curve, energy"),
+        (10, 10.001, "0% -> 0.2% a: curve, energy"),
+        (9.8, 10.2, "40% -> 40% a: curve, energy, on the other side"),
+    ],
+)
+def test_drift_inside_the_tolerance_is_the_share_of_it_used(diff, old, new, line):
+    out = " ".join(diff(measured(old), measured(new)).split())
+    assert f"{line} 0 leaves and 0 ranks moved" in out
+
+
+def test_rounding_is_no_drift(diff):
+    assert "Drift" not in diff(measured(10.1), measured(10.1 + 1e-12))

@@ -6,12 +6,13 @@ import pytest
 from msgspec.structs import replace
 from report.course import HIDDEN, ODD_NAME, REFERENCE, SOLUTIONS
 from report.documents import candidate, document
+from support import grade, write
 
 from pytest_sciscore.report.exports.feedback import feedback, file_names
 from pytest_sciscore.results.store import load_results
 from pytest_sciscore.rubric.tree import Node
 
-FOR_CANDIDATES = ("feedback", "gradescope", "harbor")
+FOR_CANDIDATES = ("feedback", "feedback-html", "gradescope", "harbor")
 FULLY_GRADED = [name for name in SOLUTIONS if name != "pending"]
 
 
@@ -116,3 +117,52 @@ def test_file_names_are_distinct_and_stay_in_their_folder():
         assert file[0] not in ".-"
         assert len(file.encode()) < 255
     assert file_names(["José Ruiz"]) == {"José Ruiz": "José Ruiz.txt"}
+
+
+CRASHES = """
+[runs.script]
+command = ["{python}", "solution.py"]
+
+[runs.build]
+command = ["sh", "build.sh"]
+
+[runs.secret]
+command = ["{python}", "solution.py", "147"]
+
+[leaves.script]
+check = "script_runs"
+run = "script"
+
+[leaves.build]
+check = "script_runs"
+run = "build"
+
+[leaves.secret]
+hidden = true
+check = "script_runs"
+run = "secret"
+"""
+
+
+def test_feedback_keeps_a_traceback_and_a_compile_error_but_not_a_hidden_runs(cli, tmp_path):
+    files = {
+        "tasks/t/task.toml": CRASHES,
+        "solutions/t/a/solution.py": (
+            "import sys\nprint(sys.argv, file=sys.stderr)\ndef fit(d):\n    return d['x']\nfit({})"
+        ),
+        "solutions/t/a/build.sh": (
+            "exec >&2; echo 'a.c:3:9: error: no n'; seq 200; echo 'make: *** Error 1'; exit 2"
+        ),
+    }
+    path = tmp_path / "results.json"
+    path.write_text(json.dumps(grade(cwd=write(tmp_path, files)).results))
+    for text in outputs(cli, path, "a", FOR_CANDIDATES[:3]).values():
+        for part in ("line 4, in fit", "KeyError", "a.c:3:9: error: no n", "[...]"):
+            assert part in text
+        assert "147" not in text
+
+
+def test_each_candidate_gets_a_page(course, cli, tmp_path):
+    assert cli("report", course, "--format=feedback-html", "-o", tmp_path)[0] == 0
+    assert len(list(tmp_path.glob("*.html"))) == 5
+    assert "<blockquote>Try a smaller step." in (tmp_path / "rough.html").read_text()

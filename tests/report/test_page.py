@@ -134,7 +134,7 @@ def test_it_works_by_keyboard_alone(visit, graded):
         page.keyboard.press("Tab")
         if page.locator("td.mark:focus").count():
             break
-    for key in ("ArrowLeft", "ArrowUp", "ArrowDown", "End", "Home", "ArrowRight", "Enter"):
+    for key in ("ArrowLeft", "ArrowDown", "End", "Home", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     assert page.inner_text(".candidate h2") == "rough"
     assert page.inner_text("summary:focus .name") == "trace"

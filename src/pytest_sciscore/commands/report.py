@@ -4,23 +4,29 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pytest_sciscore.errors import NotFinalError, UserError, suggest
 from pytest_sciscore.report.exports.feedback import feedback, file_names
-from pytest_sciscore.report.exports.gradebook import gradebook
+from pytest_sciscore.report.exports.gradebook import gradebook, long_form
 from pytest_sciscore.report.exports.markdown import markdown
-from pytest_sciscore.report.exports.platforms import gradescope, harbor, paperbench
+from pytest_sciscore.report.exports.platforms import gradescope, harbor, paperbench, reward
+from pytest_sciscore.report.notices import model_text
+from pytest_sciscore.report.summary import is_many
 from pytest_sciscore.report.terminal import render
 from pytest_sciscore.report.terminal.screen import as_text, show, standard_screen
+from pytest_sciscore.results.build import without_model_marks
 from pytest_sciscore.results.model import CandidateResult, Results, TaskResult
 from pytest_sciscore.results.store import load_results, write_atomically
 from pytest_sciscore.wording import count, one_line, some
 
 NOT_FINAL = 3
+_REWARDS = {"gradescope": gradescope, "harbor": harbor}
+_FEEDBACK = {"feedback": ".txt", "feedback-html": ".html"}
+FORMATS = ("text", "html", "markdown", "csv", "csv-long", *_FEEDBACK, "paperbench", *_REWARDS)
 _SUFFIXES = {".html": "html", ".htm": "html", ".csv": "csv", ".md": "markdown", ".txt": "text"}
 
 
@@ -31,27 +37,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where = "a file, or a folder for everyone's feedback (default: standard output)"
     add("-o", "--output", metavar="PATH", type=Path, help=where)
     add("--candidate", metavar="NAME", help="report on this candidate alone")
-    add("--task", metavar="ID", help="report on this task alone")
+    add("--task", metavar="ID", help="report on this task, or suite, alone")
+    kinds = "for gradescope and harbor: score (default), strict, or a metric's name"
+    add("--reward", metavar="KIND", help=kinds)
+    add("--model-marks", action="store_true", help="let a model's marks count in that reward")
     add("-v", "--verbose", action="store_true", help="leave nothing out of the text format")
 
 
 def run(args: argparse.Namespace) -> int:
     output = None if args.output == Path("-") else args.output
     kind = args.format or _format_of(output)
-    results = narrow(load_results(args.results), args.task, args.candidate)
+    results = load_results(args.results)
+    if kind in _REWARDS:
+        _check_reward(results, args.reward)
+    elif args.reward or args.model_marks:
+        option = "--reward" if args.reward else "--model-marks"
+        raise UserError(f"{option}: {kind} has no reward. Give --format {' or '.join(_REWARDS)}.")
+    results = narrow(results, args.task, args.candidate)
     if output and os.path.exists(output) and os.path.samefile(output, args.results):
         raise UserError(f"{output}: is the results file itself. Give -o another path.")
+    if kind not in ("text", "html", "markdown"):  # The others have no place for them.
+        for notice in results.notices:
+            _tell(notice)
     if kind == "text" and output is None:
         show(render(results, **vars(standard_screen(args.verbose))))
-    elif kind == "feedback" and output and (args.candidate is None or os.path.isdir(output)):
-        _write_feedback(results, output)
+    elif kind in _FEEDBACK and output and (args.candidate is None or os.path.isdir(output)):
+        _write_feedback(kind, results, output)
     else:
         try:
-            text = render_as(kind, results, verbose=args.verbose)
+            if kind in _REWARDS:
+                text = _render_reward(kind, results, args.reward or "score", args.model_marks)
+            else:
+                text = render_as(kind, results, verbose=args.verbose)
         except NotFinalError as error:
             kept = output and os.path.isfile(output)
             outcome = f"{output} is from earlier, and is unchanged" if kept else "nothing written"
-            print(one_line(f"sciscore: {error} ({outcome})"), file=sys.stderr)
+            _tell(f"{error} ({outcome})")
             return NOT_FINAL
         if output:
             write_atomically(output, text)
@@ -68,38 +89,42 @@ def _format_of(output: Path | None) -> str:
     raise UserError(f"{output}: its name tells no format. Give --format: {', '.join(FORMATS)}.")
 
 
-def _write_feedback(results: Results, folder: Path) -> None:
+def _feedback(kind: str, results: Results) -> dict[str, str]:
+    if kind == "feedback":
+        return feedback(results)
+    from pytest_sciscore.report.html import feedback_pages
+
+    return feedback_pages(results)
+
+
+def _write_feedback(kind: str, results: Results, folder: Path) -> None:
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise UserError(f"{folder}: is not a folder. Give -o a folder, or add --candidate.")
-    texts = feedback(results)
-    for name, file in file_names(texts).items():
+    texts = _feedback(kind, results)
+    for name, file in file_names(texts, _FEEDBACK[kind]).items():
         write_atomically(folder / file, texts[name])
     print(one_line(f"{folder}: feedback for {count(len(texts), 'candidate')}"))
-
-
-_OF_ONE_CANDIDATE: dict[str, Callable[[TaskResult, CandidateResult], object]] = {
-    "paperbench": paperbench,
-    "gradescope": gradescope,
-    "harbor": harbor,
-}
-FORMATS = ("text", "html", "markdown", "csv", "feedback", *_OF_ONE_CANDIDATE)
 
 
 def narrow(results: Results, task_id: str | None, name: str | None) -> Results:
     """The results of one task, of one candidate, or of both."""
     tasks = results.tasks
     if task_id is not None:
-        _require("task", task_id, {task.id for task in tasks})
-        tasks = [task for task in tasks if task.id == task_id]
+        _require("task", task_id, {name for task in tasks for name in (task.id, task.suite)} - {""})
+        tasks = [task for task in tasks if task_id in (task.id, task.suite)]
     if name is not None:
         _require("candidate", name, {one.name for task in tasks for one in task.candidates})
-        # Without their candidates, the other attempts would count as missing.
+        # A mean over many tasks must still count those that the candidate is missing from.
+        many = is_many(replace(results, tasks=tasks))
         tasks = [
-            replace(task, candidates=[one], attempts=[])
+            replace(
+                task,
+                candidates=[one for one in task.candidates if one.name == name],
+                attempts=[one for one in task.attempts if many and one.candidate == name],
+            )
             for task in tasks
-            for one in task.candidates
-            if one.name == name
         ]
+        tasks = [task for task in tasks if many or task.candidates]
     return replace(results, tasks=tasks)
 
 
@@ -116,14 +141,50 @@ def render_as(kind: str, results: Results, *, verbose: bool = False) -> str:
             return markdown(results)
         case "csv":
             return gradebook(results)
-        case "feedback":
-            texts = feedback(results)
+        case "csv-long":
+            return long_form(results)
+        case "feedback" | "feedback-html":
+            texts = _feedback(kind, results)
             return texts[_only("candidate", texts, kind)]
+    return _json(paperbench(*_the_candidate(results, kind)))
+
+
+def _render_reward(kind: str, results: Results, by: str, trusting: bool) -> str:
+    """The work can hold instructions to a model, so its marks count only when asked for."""
+    task, candidate = _the_candidate(results, kind)
+    if marked := model_text(candidate):
+        _tell(marked + ", which count as ungraded without --model-marks" * (not trusting))
+    if not trusting:
+        task = without_model_marks(task)
+        candidate = task.candidates[0]
+    text = _json(_REWARDS[kind](task, candidate, by))
+    if caveat := reward(task, candidate, by).caveat:
+        _tell(caveat)
+    return text
+
+
+def _check_reward(results: Results, by: str | None) -> None:
+    known = {"score", "strict"}
+    for task in results.tasks:
+        known.update(name for one in task.candidates for name in one.metrics)
+        known.update([task.rank.metric] if task.rank else [])
+    if by is not None:
+        _require("reward", by, known)
+
+
+def _the_candidate(results: Results, kind: str) -> tuple[TaskResult, CandidateResult]:
     graded = [task for task in results.tasks if task.candidates]
     _only("candidate", {one.name for task in graded for one in task.candidates}, kind)
     _only("task", [task.id for task in graded], kind)
-    exported = _OF_ONE_CANDIDATE[kind](graded[0], graded[0].candidates[0])
-    return json.dumps(exported, indent=2, allow_nan=False) + "\n"
+    return graded[0], graded[0].candidates[0]
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
+def _tell(text: str) -> None:
+    print(one_line(f"sciscore: {text}"), file=sys.stderr)
 
 
 def _require(noun: str, name: str, known: Collection[str]) -> None:
@@ -139,5 +200,5 @@ def _only(noun: str, names: Collection[str], kind: str) -> str:
     )
     if not names:
         raise UserError(f"{found}. Grade one first.")
-    remedy = "Give -o a folder, or choose" if kind == "feedback" else "Choose"
+    remedy = "Give -o a folder, or choose" if kind in _FEEDBACK else "Choose"
     raise UserError(f"{found}. {remedy} one with --{noun}: {some(sorted(names), 8)}.")

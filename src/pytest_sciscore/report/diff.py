@@ -6,12 +6,23 @@ from typing import NamedTuple
 from pytest_sciscore.report.notices import session_notices
 from pytest_sciscore.report.outline import outcome, short_id
 from pytest_sciscore.report.standings import Standing, standings
+from pytest_sciscore.report.summary import MOST_TASKS, is_many
 from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.results.model import CandidateResult, LeafResult, Results, TaskResult
-from pytest_sciscore.wording import YES_NO, count, digits_for, score_text, some, value_text
+from pytest_sciscore.wording import (
+    YES_NO,
+    count,
+    digits_for,
+    percent_text,
+    score_text,
+    some,
+    value_text,
+)
 
 MOST_CANDIDATES = 30
 MOST_LEAVES = 10
+LEAST_DRIFT = 1e-4
+"""As a share of the tolerance. Less is rounding, which differs from one machine to the next."""
 
 
 class LeafMove(NamedTuple):
@@ -22,12 +33,22 @@ class LeafMove(NamedTuple):
     new: LeafResult | None
 
 
+class Drift(NamedTuple):
+    """A value that moved and still passes. The numbers are shares of its tolerance."""
+
+    moved: float
+    where: str
+    was: float
+    now: float
+
+
 class CandidateMove(NamedTuple):
     old: Standing
     new: Standing
     leaves: list[LeafMove]
     causes: list[str]
     """What is recorded to have changed about this candidate alone."""
+    drifts: list[Drift]
 
 
 def _move(old: Standing, new: Standing) -> CandidateMove:
@@ -38,7 +59,28 @@ def _move(old: Standing, new: Standing) -> CandidateMove:
     causes = list(_candidate_causes(old.candidate, new.candidate))
     if any(pair.old and pair.new and pair.old.review != pair.new.review for pair in pairs):
         causes.append("a review changed")
-    return CandidateMove(old, new, leaves, causes)
+    return CandidateMove(old, new, leaves, causes, [one for p in pairs for one in _drifts(p)])
+
+
+def _moves(old: TaskResult, new: TaskResult) -> list[CandidateMove]:
+    before = {one.candidate.name: one for one in standings(old)}
+    after = standings(new)
+    return [_move(was, now) for now in after if (was := before.get(now.candidate.name))]
+
+
+def _drifts(pair: LeafMove) -> Iterator[Drift]:
+    if not (pair.old and pair.new):
+        return
+    before, after = ({m.what: m for m in leaf.measurements} for leaf in (pair.old, pair.new))
+    for what, now in after.items():
+        was = before.get(what)
+        if was and now.tolerance and 0 <= was.distance <= 1 and 0 <= now.distance <= 1:
+            moved = abs(now.distance - was.distance)
+            if was.want == now.want and was.got is not None and now.got is not None:
+                # From one side of what is wanted to the other, the error alone would not change.
+                moved = max(moved, abs((now.got - was.got) / now.tolerance))
+            if moved >= LEAST_DRIFT:
+                yield Drift(moved, f"{short_id(pair.id)}, {what}", was.distance, now.distance)
 
 
 def _grade(leaf: LeafResult | None) -> tuple[str, float | None] | None:
@@ -100,24 +142,48 @@ def _diff(screen: Screen, old: Results, new: Results) -> Iterator[Line]:
         for notice in session_notices(results):
             yield from _fact(screen, f"{side}, {notice.topic}", notice.text)
     before, after = ({task.id: task for task in one.tasks} for one in (old, new))
-    for name in after | before:
+    names = list(after | before)
+    moves = {name: _moves(before[name], after[name]) for name in after if name in before}
+    many = is_many(old) or is_many(new)
+    if many:
+        names = [n for n in names if n not in moves or _has_news(before[n], after[n], moves[n])]
+        names.sort(key=lambda name: not any(move.leaves for move in moves.get(name, ())))
+    shown = screen.first(names, MOST_TASKS) if many else names
+    for name in shown:
         yield from screen.rule(name)
-        if name in before and name in after:
-            yield from _task(screen, before[name], after[name], bool(environment))
+        if name in moves:
+            yield from _task(screen, before[name], after[name], moves[name], bool(environment))
         else:
             yield from screen.paragraph(f"only in the {'new' if name in after else 'old'} results")
+    if many:
+        yield from screen.rule("All tasks")
+        yield from screen.left_out(len(names) - len(shown), "task")
+        leaves = count(sum(len(move.leaves) for part in moves.values() for move in part), "leaf")
+        rest = count(len(after | before) - len(names), "task")
+        yield from screen.paragraph(f"{leaves} moved; {rest} as before")
 
 
-def _task(screen: Screen, old: TaskResult, new: TaskResult, new_setting: bool) -> Iterator[Line]:
-    before, after = ({one.candidate.name: one for one in standings(task)} for task in (old, new))
-    causes, metric = list(_task_causes(old, new)), new.rank.metric if new.rank else ""
+def _has_news(old: TaskResult, new: TaskResult, moves: list[CandidateMove]) -> bool:
+    same_names = len(old.candidates) == len(new.candidates) == len(moves)
+    moved = any(move.drifts or _is_news(move, _metric(new)) for move in moves)
+    return moved or not same_names or any(_task_causes(old, new))
+
+
+def _metric(task: TaskResult) -> str:
+    return task.rank.metric if task.rank else ""
+
+
+def _task(
+    screen: Screen, old: TaskResult, new: TaskResult, both: list[CandidateMove], new_setting: bool
+) -> Iterator[Line]:
+    before, after = ({one.name for one in task.candidates} for task in (old, new))
+    causes, metric = list(_task_causes(old, new)), _metric(new)
     recorded = bool(old.content_hash and new.content_hash)
     same = "unchanged" if recorded else "no content hash to compare"
     yield from _fact(screen, "task", "; ".join(causes) or same)
-    for topic, side in (("added", after), ("removed", before)):
-        if names := [name for name in side if name not in before or name not in after]:
-            yield from _fact(screen, topic, some(names, screen.most(8)))
-    both = [_move(before[name], now) for name, now in after.items() if name in before]
+    for topic, names in (("added", after - before), ("removed", before - after)):
+        if names:
+            yield from _fact(screen, topic, some(sorted(names), screen.most(8)))
     # A change of rank alone is the least news, so it is the first to be left out.
     moves = sorted(
         (move for move in both if _is_news(move, metric)), key=lambda move: not move.leaves
@@ -129,12 +195,27 @@ def _task(screen: Screen, old: TaskResult, new: TaskResult, new_setting: bool) -
             text = "nothing recorded changed: the candidate or a check may not be repeatable"
             yield from screen.paragraph(text, "red", lead=[("  !! ", "red")])
     yield from screen.left_out(len(moves) - len(shown), "candidate")
+    yield from _drift(screen, both)
     leaves = sum(len(move.leaves) for move in moves)
     ranks = sum(move.old.rank != move.new.rank for move in moves)
     total = f"{count(leaves, 'leaf')} and {count(ranks, 'rank')} moved"
     yield from screen.heading(
         f"{total}; {count(len(both) - len(moves), 'candidate')} as before", ""
     )
+
+
+def _drift(screen: Screen, moves: list[CandidateMove]) -> Iterator[Line]:
+    drifts = [(drift, move.new.candidate.name) for move in moves for drift in move.drifts]
+    drifts.sort(key=lambda pair: -pair[0].now)
+    if drifts:
+        yield from screen.heading("Drift inside the tolerance, as the share of it that is used")
+    shown = screen.first(drifts, MOST_LEAVES)
+    for (moved, where, was, now), name in shown:
+        crossed = ", on the other side" * (moved > abs(now - was) + LEAST_DRIFT)
+        lead = f"  {percent_text(was):>7} -> {percent_text(now):<7}  "
+        text = f"{name}: {where}{crossed}"
+        yield from screen.paragraph(text, lead=[(lead, "yellow" * (now > was))], limit=2)
+    yield from screen.left_out(len(drifts) - len(shown))
 
 
 def _candidate(screen: Screen, move: CandidateMove, metric: str) -> Iterator[Line]:

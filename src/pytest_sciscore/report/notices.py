@@ -1,18 +1,33 @@
 """What qualifies the scores and which leaves need explaining, in words that all reports share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from pytest_sciscore.report.outline import outcome, summed
-from pytest_sciscore.results.model import LeafResult, Results, Review, TaskResult
-from pytest_sciscore.wording import count, points_text, score_text, some
+from pytest_sciscore.report.outline import marking_model, model_share, outcome, summed
+from pytest_sciscore.report.points import grade_points
+from pytest_sciscore.results.attempts import spellings
+from pytest_sciscore.results.model import CandidateResult, LeafResult, Results, Review, TaskResult
+from pytest_sciscore.wording import count, percent_text, points_text, score_text, some
+
+Level = Literal["note", "warning", "alarm"]
 
 
 class Notice(NamedTuple):
-    level: Literal["note", "warning", "alarm"]
+    level: Level
     topic: str
     text: str
+    whole: str = ""
+    """The text with every name, where `text` counts some as "and 3 more"."""
+
+
+def naming(level: Level, topic: str, *parts: str | list[str]) -> Notice:
+    """A notice of texts and lists of names."""
+    text, whole = (
+        "".join(part if isinstance(part, str) else some(part, most) for part in parts)
+        for most in (4, None)
+    )
+    return Notice(level, topic, text, whole * (whole != text))
 
 
 def session_notices(results: Results) -> Iterator[Notice]:
@@ -27,19 +42,26 @@ def session_notices(results: Results) -> Iterator[Notice]:
         )
     if results.as_published:
         yield Notice("warning", "as published", "errata were not applied")
+    for text in results.notices:
+        yield Notice("warning", "notice", text)
 
 
-def task_notices(task: TaskResult) -> Iterator[Notice]:
-    yield from _ungraded(task)
-    for erratum in task.errata:
-        topic = "erratum" if erratum.applied else "erratum ignored"
-        yield Notice("warning", topic, f"{erratum.leaf}: {erratum.reason}")
-    for warning in task.warnings:
-        yield Notice("warning", "warning", warning)
-    yield from _leaf_warnings(task)
-    yield from _reviews(task)
-    yield from _isolation(task)
-    runs = [run for candidate in task.candidates for run in candidate.runs]
+def task_notices(*tasks: TaskResult) -> Iterator[Notice]:
+    """Of one task, or of many together: what several of them share is then said once."""
+    cohort = [candidate for task in tasks for candidate in task.candidates]
+    yield from _ungraded(cohort)
+    yield from _model_marks(cohort)
+    for written, first in spellings(one for task in tasks for one in task.attempts).items():
+        if written != first:
+            yield Notice("warning", "spelling", f'"{written}" is counted as "{first}"')
+    places: dict[Notice, list[str]] = defaultdict(list)
+    for task in tasks:
+        for notice in _particulars(task):
+            places[notice].append(task.id)
+    for notice, ids in places.items():
+        yield naming(*notice[:2], ids, ": ", notice.text) if len(tasks) > 1 else notice
+    yield from _isolation(cohort)
+    runs = [run for candidate in cohort for run in candidate.runs]
     if reused := sum(run.reused for run in runs):
         text = f"{reused:,} of {count(len(runs), 'run')} reused; --sciscore-fresh runs them again"
         yield Notice("note", "cache", text)
@@ -47,16 +69,51 @@ def task_notices(task: TaskResult) -> Iterator[Notice]:
 
 def review_text(review: Review) -> str:
     """Who gave what, why, and whether it counts."""
-    text = f"{review.reviewer} gave {score_text(review.score)}"
+    text = f"{reviewer_text(review)} gave {score_text(review.score)}"
     if review.stale:
         text += " before the candidate changed, so it does not count"
     elif review.overrides is not None:
         text += f", overriding the check's {score_text(review.overrides)}"
-    return f"{text}: {review.reason}"
+    return f"{text}: {review.reason}" if review.reason else text
 
 
-def _ungraded(task: TaskResult) -> Iterator[Notice]:
-    tally = Counter(leaf.status for one in task.candidates for leaf in one.leaves)
+def reviewer_text(review: Review) -> str:
+    return f"the model {review.model}" if review.model else review.reviewer
+
+
+def model_text(candidate: CandidateResult) -> str:
+    """How much of a score rests on a model. Empty if none does."""
+    models = sorted(set(map(marking_model, candidate.leaves)) - {""})
+    share = percent_text(model_share(candidate))
+    return f"{share} of the score rests on a model's marks ({some(models)})" * bool(models)
+
+
+def _particulars(task: TaskResult) -> Iterator[Notice]:
+    for erratum in task.errata:
+        topic = "erratum" if erratum.applied else "erratum ignored"
+        yield Notice("warning", topic, f"{erratum.leaf}: {erratum.reason}")
+    for warning in task.warnings:
+        yield Notice("warning", "warning", warning)
+    yield from _leaf_warnings(task)
+    yield from _reviews(task)
+    for candidate in task.candidates:
+        if candidate.adjustments:
+            points = grade_points(task, candidate)
+            text = f"{candidate.name}: {points.text} ({'; '.join(points.notes)})"
+            yield Notice("note", "adjusted", text)
+
+
+def _model_marks(cohort: Sequence[CandidateResult]) -> Iterator[Notice]:
+    models = Counter(filter(None, (marking_model(leaf) for one in cohort for leaf in one.leaves)))
+    if models:
+        shares = set(map(model_share, cohort))
+        share = "up to " * (len(shares) > 1) + percent_text(max(shares))
+        text = f" marked {count(models.total(), 'leaf')}, on which {share} of a score rests"
+        yield naming("warning", "marked by a model", sorted(models), text)
+
+
+def _ungraded(cohort: Sequence[CandidateResult]) -> Iterator[Notice]:
+    tally = Counter(leaf.status for one in cohort for leaf in one.leaves)
     tail = "; a score with ungraded leaves is an interval"
     if tally["error"]:
         text = f"{count(tally['error'], 'leaf')} failed through no fault of the candidate"
@@ -77,7 +134,7 @@ def _leaf_warnings(task: TaskResult) -> Iterator[Notice]:
                 places[warning].append((candidate.name, leaf.id))
     for warning, pairs in places.items():
         names, leaves = (list(dict.fromkeys(part)) for part in zip(*pairs, strict=True))
-        yield Notice("warning", "warning", f"{some(leaves)} ({some(names)}): {warning}")
+        yield naming("warning", "warning", leaves, " (", names, "): ", warning)
 
 
 def _reviews(task: TaskResult) -> Iterator[Notice]:
@@ -90,13 +147,11 @@ def _reviews(task: TaskResult) -> Iterator[Notice]:
                 elif review.overrides is not None:
                     yield Notice("warning", "override", text)
                 else:
-                    yield Notice("note", "review", text)
+                    yield Notice("note", "model's mark" if review.model else "review", text)
 
 
-def _isolation(task: TaskResult) -> Iterator[Notice]:
-    levels = Counter(
-        (run.isolation, run.isolation_note) for one in task.candidates for run in one.runs
-    )
+def _isolation(cohort: Sequence[CandidateResult]) -> Iterator[Notice]:
+    levels = Counter((run.isolation, run.isolation_note) for one in cohort for run in one.runs)
     if not levels:
         yield Notice("note", "isolation", "no run is recorded")
     for (level, note), runs in levels.items():
@@ -166,6 +221,25 @@ def shortfalls(task: TaskResult) -> dict[Kind, list[Shortfall]]:
             else:
                 found[kind][key] = Shortfall([candidate.name], leaves)
     return {kind: list(groups.values()) for kind, groups in found.items() if groups}
+
+
+def shortfalls_across(tasks: Sequence[TaskResult]) -> dict[Kind, list[tuple[str, Shortfall]]]:
+    """Each with its task's id. Those that were expected are no news, and are left out."""
+    found: dict[Kind, list[tuple[str, Shortfall]]] = {kind: [] for kind in KIND_TITLES}
+    for task in tasks:
+        for kind, groups in shortfalls(task).items():
+            found[kind] += [(task.id, group) for group in groups]
+    return {kind: pairs for kind, pairs in found.items() if pairs and kind != "expected"}
+
+
+def commonest(found: list[tuple[str, Shortfall]], most: int) -> list[tuple[str, Shortfall]]:
+    """An example of each of the commonest messages."""
+    sizes: Counter[str] = Counter()
+    first: dict[str, tuple[str, Shortfall]] = {}
+    for task, group in found:
+        sizes[group.message] += group.size
+        first.setdefault(group.message, (task, group))
+    return [first[message] for message, _ in sizes.most_common(most)]
 
 
 def most_telling(groups: list[Shortfall], most: int | None) -> list[Shortfall]:

@@ -87,6 +87,16 @@ def needed_for_success(rubric: Node) -> list[Node]:
     return [leaf for leaf in leaves if leaf.critical] or leaves
 
 
+def marking_model(leaf: LeafResult) -> str:
+    """The model whose mark is this leaf's score, if there is one."""
+    return leaf.review.model if leaf.review and leaf.by_model else ""
+
+
+def model_share(candidate: CandidateResult) -> float:
+    """The part of the total that a model decided, whether it gave the marks or withheld them."""
+    return math.fsum(leaf.share for leaf in candidate.leaves if marking_model(leaf))
+
+
 def absent(leaf_id: str) -> LeafResult:
     return LeafResult(id=leaf_id, status="not_run", score=None, share=0.0, message="")
 

@@ -4,9 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_sciscore.report.outline import rubric_of, strict_success
+from pytest_sciscore.report.outline import model_share, rubric_of, strict_success
 from pytest_sciscore.results.model import CandidateResult, Ranking, TaskResult
-from pytest_sciscore.wording import YES_NO, digits_for, score_text, seconds_text, value_text
+from pytest_sciscore.wording import (
+    YES_NO,
+    digits_for,
+    percent_text,
+    score_text,
+    seconds_text,
+    value_text,
+)
 
 
 class Standing(NamedTuple):
@@ -54,6 +61,8 @@ def ranking_columns(task: TaskResult, order: Sequence[Standing]) -> list[Ranking
     # Under a metric, having a rank usually says the same.
     if task.rank is None or strict != [YES_NO[one.rank is not None] for one in order]:
         columns.append(RankingColumn("strict", strict, strict, numeric=False))
+    if any(shares := [model_share(one) for one in cohort]):
+        columns.append(RankingColumn("by a model", shares, list(map(percent_text, shares))))
     shown = []
     for name in dict.fromkeys([task.rank.metric, *task.rank.show] if task.rank else []):
         values = [one.metrics.get(name, one.facts.get(name)) for one in cohort]

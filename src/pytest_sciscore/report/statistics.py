@@ -1,95 +1,156 @@
-"""Repeated attempts, summed up by agent and model. A missing attempt scores zero."""
+"""Attempts summed up by agent and model, on one task or on many. A missing attempt scores zero."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from statistics import NormalDist, fmean, stdev
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
-from pytest_sciscore.report.outline import is_final, rubric_of
+from pytest_sciscore.report.outline import is_final, model_share, rubric_of
+from pytest_sciscore.results.attempts import spellings
 from pytest_sciscore.results.model import CandidateResult, Results, TaskResult
 from pytest_sciscore.rubric.scoring import Interval
-from pytest_sciscore.wording import score_text, some
 
 CONFIDENCE = 0.95
 KS = (2, 3, 5, 10, 20, 50, 100)
 
 Who = tuple[str, str]
 UNLISTED: Who = ("(not listed)", "")
+NO_ATTEMPT = ("no attempt",)
 
 
-class Tally(NamedTuple):
-    """One agent and model, on one task or on all of them."""
+class Attempts(NamedTuple):
+    """What one agent and model handed in for one task."""
 
-    who: Who
-    runs: int
-    """Missing attempts included."""
-    missing: list[str]
-    incomplete: int
-    mean: Interval
-    """Wide only where leaves are not graded."""
-    confidence: Interval | None
-    strict_rate: float
-    strict_confidence: Interval | None
-    pass_at: dict[int, float]
-    labels: Counter[str]
+    task: TaskResult
+    present: Sequence[CandidateResult]
+    missing: Sequence[str]
 
     @property
-    def name(self) -> str:
-        return " / ".join(filter(None, self.who)) or "(unnamed)"
+    def runs(self) -> int:
+        return len(self.present) + len(self.missing)
+
+    @property
+    def successes(self) -> int:
+        return sum(one.strict_success for one in self.present)
+
+    @property
+    def mean(self) -> Interval:
+        """Wide only where leaves are not graded."""
+        low = math.fsum(one.score for one in self.present)
+        high = math.fsum(one.score_max for one in self.present)
+        return Interval(low / self.runs, high / self.runs)
+
+
+class Tally:
+    """One agent and model, on one task or on several, which then count equally."""
+
+    def __init__(self, who: Who, parts: Sequence[Attempts]) -> None:
+        self.who, self.parts = who, parts
+        self.name = " / ".join(filter(None, who)) or "(unnamed)"
+        self.runs = sum(part.runs for part in parts)
+        # Attempts at one task are alike, so across tasks it is the tasks that are the sample.
+        if len(parts) > 1:
+            self.scores = [part.mean for part in parts]
+            self.rates = [part.successes / part.runs for part in parts]
+        else:
+            _, present, missing = parts[0]
+            self.scores = [Interval(one.score, one.score_max) for one in present]
+            self.scores += [Interval(0.0, 0.0)] * len(missing)
+            self.rates = [float(one.strict_success) for one in present] + [0.0] * len(missing)
+        self.mean = mean_of(self.scores)
+        self.strict_rate = fmean(self.rates)
+
+    def pass_at(self) -> dict[int, float]:
+        """A task with nothing handed in has no success, however many are drawn."""
+        counts = Counter((part.successes, part.runs) for part in self.parts if part.present)
+        fewest = min((runs for _, runs in counts), default=max(one.runs for one in self.parts))
+        return {
+            k: math.fsum(n * pass_at_k(*pair, k) for pair, n in counts.items()) / len(self.parts)
+            for k in KS
+            if k <= fewest
+        }
+
+    def missing(self) -> list[str]:
+        return [
+            f"{part.task.id}: {name}" if len(self.parts) > 1 else name
+            for part in self.parts
+            for name in part.missing
+        ]
+
+    def incomplete(self) -> int:
+        return sum(
+            not is_final(rubric_of(task), one) for task, present, _ in self.parts for one in present
+        )
+
+    def labels(self) -> Counter[str]:
+        return Counter(label for part in self.parts for one in part.present for label in one.labels)
+
+    def model_share(self) -> float:
+        return fmean(sum(map(model_share, part.present)) / part.runs for part in self.parts)
 
 
 def tallies_within(results: Results, task: TaskResult) -> list[Tally]:
     """Best first. A shard has none, since other shards' attempts would count as missing."""
     if results.shard or not task.attempts:
         return []
-    found = {candidate.name: candidate for candidate in task.candidates}
-    names: dict[Who, list[str]] = defaultdict(list)
-    for attempt in task.attempts:
-        names[attempt.agent, attempt.model].append(attempt.candidate)
-    if unlisted := found.keys() - {attempt.candidate for attempt in task.attempts}:
-        names[UNLISTED] = sorted(unlisted)
-    return _best_first([_tally(task, who, attempts, found) for who, attempts in names.items()])
+    groups = _by_maker(task, _makers(task, spellings(task.attempts)))
+    return _best_first(Tally(who, [attempts]) for who, attempts in groups.items())
 
 
-def tallies_across(results: Results) -> list[Tally]:
-    """Each task counts equally. One that a group never tried counts as one missing attempt."""
-    tasks = {
-        task.id: {tally.who: tally for tally in tallies}
-        for task in results.tasks
-        if (tallies := tallies_within(results, task))
-    }
-    if len(tasks) < 2:
+def tallies_across(results: Results, *, by_name: bool) -> list[Tally]:
+    """Best first. A task that a model never tried counts as one missing attempt.
+
+    With `by_name`, where no task lists its attempts, a candidate's name stands for its model.
+    """
+    tasks = [task for task in results.tasks if task.attempts or task.suite]
+    names: set[str] = set()
+    if by_name and not any(task.attempts for task in tasks):
+        tasks = results.tasks
+        uses = Counter(one.name for task in tasks for one in task.candidates)
+        # A name that few tasks have, such as `wrong_sign`, is no model that skipped the rest.
+        names = {name for name, number in uses.items() if number >= max(2, len(tasks) / 10)}
+    if results.shard or len(tasks) < 2:
         return []
-    everyone = {who for tallies in tasks.values() for who in tallies} - {UNLISTED}
-    return _best_first(
-        [
-            _pooled(
-                who, {name: tallies.get(who) or _absent(who) for name, tallies in tasks.items()}
-            )
-            for who in everyone
-        ]
+    spelled = spellings(attempt for task in tasks for attempt in task.attempts)
+    found: dict[Who, dict[str, Attempts]] = defaultdict(dict)
+    for task in results.tasks:
+        makers = {one.name: ("", one.name) for one in task.candidates if one.name in names}
+        for who, attempts in _by_maker(task, makers | _makers(task, spelled)).items():
+            found[who][task.id] = attempts
+    unlisted = found.pop(UNLISTED, None)
+    tallies = _best_first(
+        Tally(who, [tried.get(task.id) or Attempts(task, (), NO_ATTEMPT) for task in tasks])
+        for who, tried in found.items()
+    )
+    return [*tallies, Tally(UNLISTED, list(unlisted.values()))] if unlisted else tallies
+
+
+def mean_of(scores: Sequence[Interval]) -> Interval:
+    return Interval(fmean(one.low for one in scores), fmean(one.high for one in scores))
+
+
+def mean_interval(scores: Sequence[Interval]) -> Interval:
+    """A confidence interval for the mean of scores that lie in [0, 1], whatever their shape.
+
+    Student's t takes a few equal scores for certainty. This is Gaffke's bound, which allows for
+    one more run at the worst score, or the best. For passes and fails it is Clopper and Pearson's.
+    """
+    tail = (1 - CONFIDENCE) / 2
+    return Interval(
+        _reweighted_mean([0.0, *(one.low for one in scores)], tail),
+        _reweighted_mean([1.0, *(one.high for one in scores)], 1 - tail),
     )
 
 
-def mean_interval(scores: Sequence[Interval]) -> Interval | None:
-    """Student's t interval for a mean score, cut to [0, 1]. One score gives none."""
-    if len(scores) < 2:
-        return None
-    from scipy.special import stdtrit
-
-    factor = float(stdtrit(len(scores) - 1, (1 + CONFIDENCE) / 2)) / math.sqrt(len(scores))
-    lows, highs = zip(*scores, strict=True)
-    low, high = fmean(lows) - factor * stdev(lows), fmean(highs) + factor * stdev(highs)
-    return Interval(max(0.0, low), min(1.0, high))
-
-
-def wilson_interval(successes: int, runs: int) -> Interval:
-    """Wilson's score interval for a success rate."""
-    z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-    centre = (successes + z * z / 2) / (runs + z * z)
-    half = z * math.sqrt(successes * (runs - successes) / runs + z * z / 4) / (runs + z * z)
-    return Interval(centre - half if successes else 0.0, centre + half if successes < runs else 1.0)
+def difference_interval(ours: Sequence[Interval], theirs: Sequence[Interval]) -> Interval:
+    """For the mean of paired differences, which are moved from [-1, 1] to [0, 1] and back."""
+    moved = [
+        Interval((1 + a.low - b.high) / 2, (1 + a.high - b.low) / 2)
+        for a, b in zip(ours, theirs, strict=True)
+    ]
+    low, high = mean_interval(moved)
+    return Interval(2 * low - 1, 2 * high - 1)
 
 
 def pass_at_k(successes: int, runs: int, k: int) -> float:
@@ -97,91 +158,40 @@ def pass_at_k(successes: int, runs: int, k: int) -> float:
     return 1 - math.comb(runs - successes, k) / math.comb(runs, k)
 
 
-def tally_table(tallies: Sequence[Tally], most_ks: int | None = 2) -> list[list[str]]:
-    """A header and a row for each tally, with pass@k for the largest k that most of them have."""
-    have = Counter(k for tally in tallies for k in tally.pass_at)
-    ks = sorted(sorted(have, key=lambda k: (-have[k], -k))[:most_ks])
-    rates = any(tally.strict_confidence for tally in tallies)
-    level = f"{CONFIDENCE:.0%} CI"
-    rows = [["agent / model", "runs", "mean", level, "strict", *[level] * rates]]
-    rows[0] += [f"pass@{k}" for k in ks]
-    for tally in tallies:
-        row = [tally.name, str(tally.runs), score_text(*tally.mean), _span(tally.confidence)]
-        row += [score_text(tally.strict_rate), *[_span(tally.strict_confidence)] * rates]
-        rows.append(row + [score_text(tally.pass_at[k]) if k in tally.pass_at else "-" for k in ks])
-    return rows
+def _reweighted_mean(values: list[float], quantile: float) -> float:
+    """A quantile of the mean under flat Dirichlet weights.
+
+    It comes from the beta distribution with the same range, mean and variance, which is exact
+    where there are two distinct values.
+    """
+    from scipy.special import betaincinv
+
+    least, span = min(values), max(values) - min(values)
+    if not span:
+        return least
+    units = [(value - least) / span for value in values]
+    mean = fmean(units)
+    variance = fmean((unit - mean) ** 2 for unit in units) / (len(units) + 1)
+    size = mean * (1 - mean) / variance - 1
+    return least + span * float(betaincinv(mean * size, (1 - mean) * size, quantile))
 
 
-def tally_remarks(tallies: Sequence[Tally], most: int | None = None) -> Iterator[str]:
-    """What the table has no room for: missing and incomplete attempts, and label counts."""
-    for tally in tallies:
-        parts = []
-        if tally.missing:
-            parts.append(f"{len(tally.missing)} missing, scored 0 ({some(tally.missing, most)})")
-        if tally.incomplete:
-            parts.append(f"{tally.incomplete} not fully graded")
-        if tally.labels:
-            counts = [f"{label} x{number}" for label, number in tally.labels.most_common()]
-            parts.append(f"labels {some(counts, most)}")
-        if parts:
-            yield f"{tally.name}: {'; '.join(parts)}"
+def _makers(task: TaskResult, spelled: dict[str, str]) -> dict[str, Who]:
+    return {one.candidate: (spelled[one.agent], spelled[one.model]) for one in task.attempts}
 
 
-def _tally(
-    task: TaskResult, who: Who, names: list[str], found: dict[str, CandidateResult]
-) -> Tally:
-    present = [found[name] for name in names if name in found]
-    missing = [name for name in names if name not in found]
-    scores = [Interval(one.score, one.score_max) for one in present]
-    scores += [Interval(0.0, 0.0)] * len(missing)
-    successes, runs = sum(one.strict_success for one in present), len(names)
-    rubric = rubric_of(task)
-    return Tally(
-        who,
-        runs,
-        missing,
-        incomplete=sum(not is_final(rubric, one) for one in present),
-        mean=_mean(scores),
-        confidence=mean_interval(scores),
-        strict_rate=successes / runs,
-        strict_confidence=wilson_interval(successes, runs),
-        pass_at={k: pass_at_k(successes, runs, k) for k in KS if k <= runs},
-        labels=Counter(label for one in present for label in one.labels),
-    )
+def _by_maker(task: TaskResult, makers: dict[str, Who]) -> dict[Who, Attempts]:
+    found = {one.name: one for one in task.candidates}
+    names: dict[Who, list[str]] = defaultdict(list)
+    for name, who in (dict.fromkeys(found, UNLISTED) | makers).items():
+        names[who].append(name)
+    return {
+        who: Attempts(
+            task, [found[n] for n in made if n in found], [n for n in made if n not in found]
+        )
+        for who, made in names.items()
+    }
 
 
-def _absent(who: Who) -> Tally:
-    zero = Interval(0.0, 0.0)
-    return Tally(
-        who, 1, ["no attempt"], 0, zero, None, 0.0, None, dict.fromkeys(KS, 0.0), Counter()
-    )
-
-
-def _pooled(who: Who, by_task: dict[str, Tally]) -> Tally:
-    parts = by_task.values()
-    means = [part.mean for part in parts]
-    ks = [k for k in KS if all(k in part.pass_at for part in parts)]
-    return Tally(
-        who,
-        runs=sum(part.runs for part in parts),
-        missing=[f"{task}: {name}" for task, part in by_task.items() for name in part.missing],
-        incomplete=sum(part.incomplete for part in parts),
-        mean=_mean(means),
-        confidence=mean_interval(means),
-        strict_rate=fmean(part.strict_rate for part in parts),
-        strict_confidence=None,
-        pass_at={k: fmean(part.pass_at[k] for part in parts) for k in ks},
-        labels=sum((part.labels for part in parts), Counter()),
-    )
-
-
-def _mean(scores: Sequence[Interval]) -> Interval:
-    return Interval(fmean(one.low for one in scores), fmean(one.high for one in scores))
-
-
-def _best_first(tallies: list[Tally]) -> list[Tally]:
+def _best_first(tallies: Iterable[Tally]) -> list[Tally]:
     return sorted(tallies, key=lambda tally: (-tally.mean.low, tally.who))
-
-
-def _span(interval: Interval | None) -> str:
-    return "-" if interval is None else f"{score_text(interval.low)}-{score_text(interval.high)}"

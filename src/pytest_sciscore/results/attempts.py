@@ -4,12 +4,15 @@ It lies beside the candidates, not in them, and is read only for the results: it
 grade, and it can list an attempt that left nothing behind.
 """
 
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_sciscore.artifacts import Folder
 from pytest_sciscore.errors import UserError, in_file, shown
 from pytest_sciscore.results.model import Attempt
+from pytest_sciscore.wording import some
 
 FILE = "attempts.csv"
 
@@ -21,7 +24,9 @@ def read_attempts(solutions: Path) -> list[Attempt]:
     folder = Folder(solutions, fault=lambda message: UserError(f"{shown(solutions)}/{message}"))
     table = folder.table(FILE)
     if "candidate" not in table or not ("agent" in table or "model" in table):
-        raise in_file(path, "a column is missing. Give it the header candidate,agent,model.")
+        wanted = '"agent" or "model"' if "candidate" in table else '"candidate"'
+        problem = f"a column is missing: {wanted}. It has {some(list(table.columns), 8)}"
+        raise in_file(path, f"{problem}. Give it the header candidate,agent,model.")
     names, agents, models = (
         table.strings(column) if column in table else [""] * len(table)
         for column in ("candidate", "agent", "model")
@@ -32,3 +37,12 @@ def read_attempts(solutions: Path) -> list[Attempt]:
             raise in_file(path, f"{problem}. Give each candidate one row.")
     rows = zip(names, agents, models, strict=True)
     return [Attempt(candidate=name, agent=agent, model=model) for name, agent, model in rows]
+
+
+def spellings(attempts: Iterable[Attempt]) -> dict[str, str]:
+    """Each agent and model as it is first written, so that `REACT` and `react` are one."""
+    first: dict[str, str] = {}
+    return {
+        name: first.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(), name)
+        for name in dict.fromkeys(name for one in attempts for name in (one.agent, one.model))
+    }

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from pytest_sciscore.report.notices import model_text, reviewer_text
 from pytest_sciscore.report.outline import (
     is_final,
     needed_for_success,
@@ -20,11 +21,13 @@ from pytest_sciscore.report.outline import (
     strict_success,
     summed,
 )
+from pytest_sciscore.report.points import grade_points
 from pytest_sciscore.results.model import CandidateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.wording import one_line, points_text, printable, strict_text, wrap
 
 WIDTH = 80
+MOST_LINES = 40
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
@@ -47,19 +50,19 @@ class Item(NamedTuple):
     outcome: str
     remarks: list[str]
 
-    @property
-    def points(self) -> str:
-        return points_text(self.low, self.high, self.possible)
-
 
 class Disclosure(NamedTuple):
     title: str
-    score: float
-    score_max: float
     final: bool
-    strict_success: bool | None
-    """None where it is still open, or would give a hidden leaf away."""
+    summary: list[str]
+    """The score, and all that qualifies it."""
     items: list[Item]
+    errors: list[tuple[str, str]]
+    """A heading, and what a failed run wrote to standard error."""
+    out_of: float
+
+    def points(self, item: Item) -> str:
+        return points_text(item.low, item.high, item.possible, self.out_of)
 
 
 def disclose(task: TaskResult, candidate: CandidateResult) -> Disclosure:
@@ -84,15 +87,27 @@ def disclose(task: TaskResult, candidate: CandidateResult) -> Disclosure:
         # As one item they say no more than the total already does.
         low, high, possible = summed([leaf for _, leaf in hidden])
         items.append(Item("Hidden leaves", "", low, high, possible, low == possible, "", []))
+    # Strict success is withheld where it would give a hidden leaf away.
     telling = task.reveal == "nothing" and any(n.id in secret for n in needed_for_success(rubric))
-    return Disclosure(
-        f"{task.id}: {task.title}" if task.title else task.id,
-        candidate.score,
-        candidate.score_max,
-        is_final(rubric, candidate),
-        None if telling else strict_success(rubric, candidate),
-        items,
-    )
+    strict = None if telling else strict_success(rubric, candidate)
+    final, points = is_final(rubric, candidate), grade_points(task, candidate)
+    score = points_text(candidate.score, candidate.score_max, 1.0, points.out_of)
+    summary = [f"Score: {score}" + ("" if strict is None else f", {strict_text(strict)}")]
+    if points.notes:
+        summary = [f"Grade: {points.text}", *summary, *(f"Adjusted, {n}" for n in points.notes)]
+    summary += ["NOT FINAL: some leaves are not graded yet."] * (not final)
+    summary += filter(None, [model_text(candidate)])
+    title = f"{task.id}: {task.title}" if task.title else task.id
+    return Disclosure(title, final, summary, items, list(_errors(candidate, items)), points.out_of)
+
+
+def disclosures(results: Results) -> dict[str, list[Disclosure]]:
+    """By candidate. A name that is in several tasks gets them all."""
+    found = defaultdict(list)
+    for task in results.tasks:
+        for candidate in task.candidates:
+            found[candidate.name].append(disclose(task, candidate))
+    return dict(found)
 
 
 def hidden_ids(rubric: Node) -> set[str]:
@@ -111,7 +126,8 @@ def _remarks(leaf: LeafResult, *, corrected: bool) -> Iterator[str]:
         yield _UNGRADED[outcome(leaf).name]
     elif review:
         instead = "" if review.overrides is None else ", in place of the check's score"
-        yield f"Reviewed by {review.reviewer}{instead}: {review.reason}"
+        why = f": {review.reason}" if review.reason else "."
+        yield f"Reviewed by {reviewer_text(review)}{instead}{why}"
     elif leaf.feedback:
         yield leaf.feedback
     if leaf.labels:
@@ -120,19 +136,27 @@ def _remarks(leaf: LeafResult, *, corrected: bool) -> Iterator[str]:
         yield "An erratum corrects the published rubric here."
 
 
+def _errors(candidate: CandidateResult, items: list[Item]) -> Iterator[tuple[str, str]]:
+    """Only of runs whose failure is quoted already: any other may have read secret inputs."""
+    told = "\n".join(remark for item in items for remark in item.remarks)
+    for run in candidate.runs:
+        lines = run.stderr.strip("\n").splitlines()
+        if lines and run.failure and not run.unseen and f"run {run.name} {run.failure}" in told:
+            # A compiler's first error matters most, and a traceback's last lines.
+            if len(lines) > MOST_LINES:
+                lines[MOST_LINES // 2 : -MOST_LINES // 2] = ["[...]"]
+            yield f"Errors from the run {run.name}", "\n".join(lines)
+
+
 def feedback(results: Results) -> dict[str, str]:
-    """Each candidate's text, by name. A name that is in several tasks gets them all."""
-    sections: dict[str, list[str]] = defaultdict(list)
-    for task in results.tasks:
-        for candidate in task.candidates:
-            sections[candidate.name].append("\n".join(_section(disclose(task, candidate))))
+    """Each candidate's text, by name."""
     return {
-        name: "\n\n".join([f"Feedback for {one_line(name)}", *texts]) + "\n"
-        for name, texts in sections.items()
+        name: "\n\n".join([f"Feedback for {one_line(name)}", *map(_section, views)]) + "\n"
+        for name, views in disclosures(results).items()
     }
 
 
-def file_names(names: Iterable[str]) -> dict[str, str]:
+def file_names(names: Iterable[str], suffix: str = ".txt") -> dict[str, str]:
     """A file name for each candidate that is safe and distinct on every common file system.
 
     A name that had to be changed, or that differs from another only in case, gets `~` and a
@@ -144,27 +168,20 @@ def file_names(names: Iterable[str]) -> dict[str, str]:
     for name, stem in stems.items():
         if stem != name or uses[stem.casefold()] > 1:
             stem += "~" + hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:12]
-        files[name] = stem + ".txt"
+        files[name] = stem + suffix
     return files
 
 
-def summary(view: Disclosure) -> str:
-    text = f"Score: {points_text(view.score, view.score_max, 1.0)}"
-    if view.strict_success is not None:
-        text += f", {strict_text(view.strict_success)}"
-    return text if view.final else f"{text}\nNOT FINAL: some leaves are not graded yet."
-
-
-def _section(view: Disclosure) -> Iterator[str]:
-    yield one_line(view.title)
-    yield "=" * WIDTH
-    yield summary(view)
+def _section(view: Disclosure) -> str:
+    lines = [one_line(view.title), "=" * WIDTH, *map(one_line, view.summary)]
     for item in view.items:
-        yield ""
-        yield f"{one_line(item.name)}  {item.points}  {item.outcome}".rstrip()
+        lines += ["", f"{one_line(item.name)}  {view.points(item)}  {item.outcome}".rstrip()]
         for text, margin in [(item.description, "    "), *((r, "    > ") for r in item.remarks)]:
             if text:
-                yield from (margin + line for line in wrap(printable(text), WIDTH - len(margin)))
+                lines += (margin + line for line in wrap(printable(text), WIDTH - len(margin)))
+    for title, text in view.errors:
+        lines += ["", one_line(title), *(f"    | {line}" for line in printable(text).split("\n"))]
+    return "\n".join(lines)
 
 
 def _stem(name: str) -> str:

@@ -5,25 +5,30 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_sciscore.report.notices import (
     KIND_TITLES,
+    Kind,
     Notice,
     Shortfall,
+    commonest,
     most_telling,
     session_notices,
     shortfalls,
+    shortfalls_across,
     task_notices,
 )
 from pytest_sciscore.report.outline import mark, outline, rubric_of, short_id
 from pytest_sciscore.report.standings import ranked_by, ranking_columns, standings
-from pytest_sciscore.report.statistics import (
-    Tally,
-    tallies_across,
-    tallies_within,
-    tally_remarks,
-    tally_table,
+from pytest_sciscore.report.summary import (
+    SummaryTable,
+    is_many,
+    overall_tables,
+    size_text,
+    task_tables,
 )
 from pytest_sciscore.results.model import CandidateResult, GateResult, Results, TaskResult
 from pytest_sciscore.wording import RULES, clip, count, one_line, printable, some
 
+MOST_BYTES = 1_000_000
+"""GitHub drops a job summary of over 1 MiB."""
 MOST_ROWS = 50
 MOST_SHORTFALLS = 15
 MOST_CHARACTERS = 1000
@@ -36,13 +41,34 @@ _PLAIN = re.compile(
 
 
 def markdown(results: Results) -> str:
-    """Bounded for each task, since GitHub drops a job summary of over 1 MiB."""
-    blocks = [*_notices(session_notices(results)), *_gates(results.gates)]
-    for task in results.tasks:
-        blocks += _task(results, task)
-    if overall := tallies_across(results):
-        blocks += ["## All tasks", *_groups(overall)]
-    return "\n\n".join(blocks) + "\n"
+    kept, room = [], MOST_BYTES
+    for block in _blocks(results):
+        room -= len(block.encode()) + 2
+        if room < 0:
+            kept.append("*The rest is left out, to fit a job summary; the HTML page shows all.*")
+            break
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def _blocks(results: Results) -> Iterator[str]:
+    """The text may end after any of them."""
+    yield from _notices(session_notices(results))
+    yield from _gates(results.gates)
+    many, tables = is_many(results), overall_tables(results, roomy=False)
+    if tables or many:
+        yield f"## {size_text(results) if many else 'All tasks'}"
+    for table in tables:
+        yield f"### {table.title}"
+        yield from _summary(table)
+    if many:
+        yield from _notices(task_notices(*results.tasks))
+        for kind, found in shortfalls_across(results.tasks).items():
+            total = sum(group.size for _, group in found)
+            yield _folded(kind, commonest(found, MOST_SHORTFALLS), total)
+    else:
+        for task in results.tasks:
+            yield from _task(results, task)
 
 
 def _task(results: Results, task: TaskResult) -> Iterator[str]:
@@ -55,17 +81,21 @@ def _task(results: Results, task: TaskResult) -> Iterator[str]:
     yield from _table(header, rows, [column.numeric for column in table])
     if len(task.candidates) == 1:
         yield from _leaves(task, task.candidates[0])
-    yield from _groups(tallies_within(results, task))
+    for summary in task_tables(results, task, roomy=False):
+        yield from _summary(summary)
     yield from _notices(task_notices(task))
     for kind, groups in shortfalls(task).items():
-        shown = most_telling(groups, MOST_SHORTFALLS)
-        total = sum(group.size for group in groups)
-        opened = "" if kind == "expected" else " open"
-        yield f"<details{opened}><summary>{KIND_TITLES[kind]}: {total:,}</summary>"
-        for group in shown:
-            yield from _shortfall(group)
-        yield from _left_out(total - sum(group.size for group in shown))
-        yield "</details>"
+        shown = [("", group) for group in most_telling(groups, MOST_SHORTFALLS)]
+        yield _folded(kind, shown, sum(group.size for group in groups))
+
+
+def _folded(kind: Kind, shown: list[tuple[str, Shortfall]], total: int) -> str:
+    opened = "" if kind == "expected" else " open"
+    parts = [f"<details{opened}><summary>{KIND_TITLES[kind]}: {total:,}</summary>"]
+    for task, group in shown:
+        parts += _shortfall(task, group)
+    parts += _left_out(total - sum(group.size for _, group in shown))
+    return "\n\n".join([*parts, "</details>"])
 
 
 def _leaves(task: TaskResult, candidate: CandidateResult) -> Iterator[str]:
@@ -77,16 +107,17 @@ def _leaves(task: TaskResult, candidate: CandidateResult) -> Iterator[str]:
     return _table(["leaf", "points", "result"], rows, [False, True, False])
 
 
-def _groups(tallies: Sequence[Tally]) -> Iterator[str]:
-    if tallies:
-        header, *rows = tally_table(tallies)
+def _summary(table: SummaryTable) -> Iterator[str]:
+    if table.rows:
+        header, *rows = table.rows
         yield from _table(header, rows, [False] + [True] * (len(header) - 1))
-        yield from _list([_text(remark) for remark in tally_remarks(tallies, 4)])
+    yield from _list([_text(f"{remark.topic}: {remark.text}") for remark in table.remarks])
 
 
-def _shortfall(group: Shortfall) -> Iterator[str]:
+def _shortfall(task: str, group: Shortfall) -> Iterator[str]:
     leaves = some([short_id(leaf.id) for leaf in group.leaves])
-    yield f"**Leaf** {_text(leaves)} ({group.points}): {_text(some(group.candidates))}"
+    where = f"**Task** {_text(task)}, **leaf**" if task else "**Leaf**"
+    yield f"{where} {_text(leaves)} ({group.points}): {_text(some(group.candidates))}"
     lines = [group.message, *(f"{topic}: {text}" for topic, text in group.remarks)]
     text = printable(clip("\n".join(lines), MOST_CHARACTERS))
     fence = _backticks(text, 3)

@@ -2,16 +2,20 @@
 
 import math
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
-from pytest_sciscore.errors import NotFinalError
-from pytest_sciscore.report.exports.feedback import disclose, hidden_ids, summary
+from msgspec.structs import replace
+
+from pytest_sciscore.errors import NotFinalError, UserError
+from pytest_sciscore.report.exports.feedback import disclose, hidden_ids
 from pytest_sciscore.report.notices import review_text
 from pytest_sciscore.report.outline import Branch, is_final, outcome, outline, rubric_of
+from pytest_sciscore.report.points import grade_points
 from pytest_sciscore.results.model import CandidateResult, LeafResult, TaskResult
 from pytest_sciscore.rubric.scoring import node_scores
-from pytest_sciscore.wording import one_line, printable
+from pytest_sciscore.wording import one_line, printable, value_text
 
+CATEGORIES = ("Code Development", "Code Execution", "Result Analysis")
 _REMEDIES = {
     "error": "mend the grader error",
     "not_run": "grade every leaf",
@@ -19,13 +23,64 @@ _REMEDIES = {
 }
 
 
-def gradescope(task: TaskResult, candidate: CandidateResult) -> dict[str, Any]:
-    """`results.json`, out of 100. Leaves may await review, as Gradescope has a step for that."""
-    _refuse(task, candidate, "error", "not_run")
-    view = disclose(task, candidate)
+class Reward(NamedTuple):
+    value: float
+    caveat: str = ""
+    """What whoever exports it must be told."""
+
+
+def reward(task: TaskResult, candidate: CandidateResult, kind: str) -> Reward:
+    """By `score`, by `strict` success or by a metric. More is better, and 0 is the worst."""
+    if kind not in ("score", "strict"):
+        return _metric_reward(task, candidate, kind)
+    value = candidate.score if kind == "score" else float(candidate.strict_success)
+    if task.rank is None or value < 1:
+        return Reward(value)
+    metric = task.rank.metric
+    return Reward(
+        value,
+        f"{task.id} ranks by {metric}, which these full marks ignore: the worst entry that "
+        f"passes gets them too. For a reward that follows the ranking, give --reward {metric}.",
+    )
+
+
+def _metric_reward(task: TaskResult, candidate: CandidateResult, name: str) -> Reward:
+    value, rank = candidate.metrics.get(name), task.rank
+    if rank and not (candidate.strict_success and rank.metric in candidate.metrics):
+        return Reward(0.0, f"{candidate.name} is not ranked, so its reward is 0.")
+    if value is None:
+        return Reward(0.0, f"{candidate.name} has no value of {name}, so its reward is 0.")
+    if value < 0:
+        raise UserError(
+            f"--reward: {name} is {value_text(value)}, and an answer that fails gets 0, which "
+            "would beat it. Record a metric that is never negative."
+        )
+    if rank and (rank.metric, rank.best) == (name, "lowest"):
+        return Reward(1 / (1 + value), f"less {name} is better, so the reward is 1 / (1 + {name}).")
+    known = rank and rank.metric == name
+    return Reward(value, "" if known else f"the reward is {name} itself, as if more were better.")
+
+
+def gradescope(task: TaskResult, candidate: CandidateResult, kind: str = "score") -> dict[str, Any]:
+    """`results.json`. A score may await reviews, as Gradescope has a step for them."""
+    _refuse(task, candidate, *(("error", "not_run") if kind == "score" else _REMEDIES))
+    view, earned = disclose(task, candidate), reward(task, candidate, kind).value
+    if earned > 1:
+        raise UserError(f"--reward: {kind} is {value_text(earned)}, and full marks are 1.")
+
+    def points(part: float) -> float:
+        return round(view.out_of * part, 10)
+
+    grade = grade_points(task, replace(candidate, score=earned, score_max=earned))
+    lines = list(view.summary)
+    if kind != "score":
+        lines.append(f"The grade goes by {'strict success' if kind == 'strict' else kind}.")
+    elif task.rank:
+        lines.append(f"This task ranks by {task.rank.metric}, not by this score.")
+    lines += [f"\n{title}:\n{text}" for title, text in view.errors]
     return {
-        "score": _points(view.score),
-        "output": summary(view),
+        "score": grade.low,
+        "output": printable("\n".join(lines)),
         "output_format": "text",
         "test_name_format": "text",
         "test_output_format": "text",
@@ -34,8 +89,8 @@ def gradescope(task: TaskResult, candidate: CandidateResult) -> dict[str, Any]:
         "tests": [
             {
                 "name": one_line(item.name),
-                "score": _points(item.low),
-                "max_score": _points(item.possible),
+                "score": points(item.low),
+                "max_score": points(item.possible),
                 "status": "passed" if item.passed else "failed",
                 "output": printable("\n\n".join(filter(None, [item.description, *item.remarks]))),
                 # Nothing secret is here, and one hidden test would hide the student's total.
@@ -46,12 +101,12 @@ def gradescope(task: TaskResult, candidate: CandidateResult) -> dict[str, Any]:
     }
 
 
-def harbor(task: TaskResult, candidate: CandidateResult) -> dict[str, float]:
+def harbor(task: TaskResult, candidate: CandidateResult, kind: str = "score") -> dict[str, float]:
     """`reward.json`. It has one key: some versions of Harbor refuse to average more."""
     _refuse(task, candidate, *_REMEDIES)
     if not is_final(rubric_of(task), candidate):
         raise NotFinalError(f"the score of {candidate.name} is an interval. Grade it again.")
-    return {"reward": candidate.score}
+    return {"reward": reward(task, candidate, kind).value}
 
 
 def _refuse(task: TaskResult, candidate: CandidateResult, *statuses: str) -> None:
@@ -64,13 +119,6 @@ def _refuse(task: TaskResult, candidate: CandidateResult, *statuses: str) -> Non
             f"{candidate.name} has leaves that are not graded ({causes}). "
             f"{remedy.capitalize()}, then export again."
         )
-
-
-def _points(part: float) -> float:
-    return round(100 * part, 10)
-
-
-CATEGORIES = ("Code Development", "Code Execution", "Result Analysis")
 
 
 def paperbench(task: TaskResult, candidate: CandidateResult) -> dict[str, Any]:

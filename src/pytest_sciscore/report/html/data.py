@@ -1,8 +1,11 @@
-"""One task as the page's scripts read it. Scores are worded here, as in every other report."""
+"""The results as the page's scripts read them. Scores are worded here, as in every report."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from statistics import median
 from typing import Any
 
-from pytest_sciscore.report.notices import review_text
+from pytest_sciscore.report.notices import Notice, model_text, naming, review_text, task_notices
 from pytest_sciscore.report.outline import (
     mark,
     outcome,
@@ -12,11 +15,20 @@ from pytest_sciscore.report.outline import (
     strict_success,
     summed,
 )
-from pytest_sciscore.report.standings import Standing, ranking_columns, runtime, standings
+from pytest_sciscore.report.standings import (
+    Standing,
+    ranked_by,
+    ranking_columns,
+    runtime,
+    standings,
+)
+from pytest_sciscore.report.statistics import UNLISTED, Attempts
+from pytest_sciscore.report.summary import SummaryTable, overall_tallies, task_outcomes, task_tables
 from pytest_sciscore.results.model import (
     CandidateResult,
     Erratum,
     LeafResult,
+    Results,
     RunResult,
     TaskResult,
 )
@@ -24,6 +36,7 @@ from pytest_sciscore.results.store import encode
 from pytest_sciscore.rubric.evidence import Plot, Series
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.wording import (
+    RULES,
     one_line,
     points_text,
     printable,
@@ -34,6 +47,8 @@ from pytest_sciscore.wording import (
 )
 
 Json = dict[str, Any]
+
+_URGENCY = {"alarm": 0, "warning": 1, "note": 2}
 
 
 class EvidencePool:
@@ -77,19 +92,31 @@ class EvidencePool:
             "x": {"label": one_line(plot.x_label), "log": plot.log_x},
             "y": {"label": one_line(plot.y_label), "log": plot.log_y},
             "series": list(map(self._series, plot.series)),
+            "note": one_line(plot.note),
+            "grid": plot.grid,
         }
 
     def _series(self, series: Series) -> dict[str, Any]:
         lists = (series.x, series.y, series.low, series.high)
         places = [self.numbers.setdefault(values, len(self.numbers)) for values in lists]
-        return {"name": one_line(series.name), "style": series.style, "lists": places}
+        return {
+            "name": one_line(series.name),
+            "style": series.style,
+            "lists": places,
+            "total": series.total,
+        }
 
 
-def task_data(task: TaskResult) -> Json:
+def task_data(results: Results, task: TaskResult, *, many: bool) -> Json:
     """Nodes are listed parents first, and each candidate has one entry of `nodes` for each."""
     rubric, order, pool = rubric_of(task), standings(task), EvidencePool()
     table = ranking_columns(task, order)
     makers = {one.candidate: f"{one.agent} / {one.model}".strip(" /") for one in task.attempts}
+    seeds = [(f"seed: {name}", str(seed)) for name, seed in task.seeds.items()]
+    # The overview has them for many tasks, where each would have a few runs at most.
+    tables = [] if many else task_tables(results, task, roomy=True)
+    missing = sorted(makers.keys() - {one.name for one in task.candidates})
+    named = bool(missing) and many and not results.shard
     candidates = [
         {
             **_candidate(rubric, one.candidate, pool),
@@ -102,6 +129,16 @@ def task_data(task: TaskResult) -> Json:
     ]
     return {
         "id": one_line(task.id),
+        "title": one_line(task.title or task.id),
+        "about": one_line(" · ".join([task.id, RULES[task.aggregate], *task.tags])),
+        "figures": _pairs(_headline_figures(task, rubric, order)),
+        "notices": notice_groups(
+            [*task_notices(task), *[naming("warning", "missing", missing)] * named]
+        ),
+        "tables": list(map(table_data, tables)),
+        "rankedBy": one_line(ranked_by(task)),
+        "metric": task.rank and one_line(task.rank.metric),
+        "facts": _pairs([("task hash", task.content_hash), *seeds]),
         "nodes": _nodes(rubric, task.errata),
         "columns": [{"title": one_line(one.title), "numeric": one.numeric} for one in table],
         "candidates": candidates,
@@ -109,6 +146,69 @@ def task_data(task: TaskResult) -> Json:
         "evidence": pool.leaves,
         "numbers": list(pool.numbers),
     }
+
+
+def overview_data(results: Results) -> Json:
+    """Models by tasks. A cell is None where a task does not count for that model."""
+    tallies = overall_tallies(results)
+    columns = [{part.task.id: part for part in tally.parts} for tally in tallies]
+    outcomes = task_outcomes(results.tasks, [one for one in tallies if one.who != UNLISTED])
+    return {
+        "models": [one_line(tally.name) for tally in tallies],
+        "outcomes": [""] * len(outcomes) if results.shard else outcomes,
+        "cells": [[_cell(column.get(task.id)) for column in columns] for task in results.tasks],
+    }
+
+
+def table_data(table: SummaryTable) -> Json:
+    return {
+        "title": table.title,
+        "rows": [list(map(one_line, row)) for row in table.rows],
+        "remarks": [_texts(remark, f"{remark.topic}: ") for remark in table.remarks],
+    }
+
+
+def notice_groups(notices: Iterable[Notice]) -> list[Json]:
+    """Notices by topic, the most urgent first."""
+    groups: dict[tuple[str, str], list[list[str]]] = defaultdict(list)
+    for notice in sorted(notices, key=lambda notice: _URGENCY[notice.level]):
+        groups[notice.level, notice.topic].append(_texts(notice))
+    return [{"level": key[0], "topic": key[1], "texts": texts} for key, texts in groups.items()]
+
+
+def _texts(notice: Notice, lead: str = "") -> list[str]:
+    return [printable(lead + notice.text), printable(notice.whole)]
+
+
+def _pairs(pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
+    return [[one_line(name), printable(value)] for name, value in pairs if value]
+
+
+def _cell(attempts: Attempts | None) -> list[str | int | None] | None:
+    """A mark, the mean, the counts of successes, runs and missing runs, and whom a click opens."""
+    if attempts is None:
+        return None
+    low, high = attempts.mean
+    worst = min(attempts.present, key=lambda one: one.score, default=None)
+    kind = "needs_review" if low < high else "full" if low == 1 else "partial" if low else "zero"
+    counts = attempts.successes, attempts.runs, len(attempts.missing)
+    name = one_line(worst.name) if worst else None
+    return [kind if worst else "not_run", score_text(low, high), *counts, name]
+
+
+def _headline_figures(
+    task: TaskResult, rubric: Node, order: list[Standing]
+) -> Iterator[tuple[str, str]]:
+    cohort = task.candidates
+    if len(cohort) < 2:
+        return
+    yield "candidates", f"{len(cohort):,}"
+    yield "leaves", f"{len(rubric.leaves()):,}"
+    yield "strict successes", f"{sum(one.strict_success for one in cohort):,}"
+    bounds = median(one.score for one in cohort), median(one.score_max for one in cohort)
+    yield "median score", score_text(*bounds)
+    if task.rank and order[0].rank:
+        yield f"best {task.rank.metric}", value_text(order[0].candidate.metrics[task.rank.metric])
 
 
 def _sortable(value: float | str | None) -> float | str | None:
@@ -147,7 +247,8 @@ def _candidate(rubric: Node, candidate: CandidateResult, pool: EvidencePool) -> 
         "score": score_text(candidate.score, candidate.score_max),
         "strict": strict_text(strict_success(rubric, candidate)),
         "labels": list(map(one_line, candidate.labels)),
-        "facts": [[one_line(name), printable(value_text(value))] for name, value in values.items()],
+        "facts": _pairs((name, value_text(value)) for name, value in values.items()),
+        "modelled": one_line(model_text(candidate)),
         # A leaf is its place in the pool. A group is its points, and its leaves with full marks.
         "nodes": [
             pool.add(one.leaf) if one.leaf else [one.points, one.full_count, one.leaf_count]
@@ -175,7 +276,7 @@ def _run(run: RunResult) -> Json:
     return {
         "name": one_line(run.name),
         "time": facts["time charged"],
-        "facts": [[name, printable(value)] for name, value in facts.items() if value],
+        "facts": _pairs(facts.items()),
         **texts,
     }
 
@@ -202,4 +303,6 @@ def _remarks(leaf: LeafResult) -> list[tuple[str, str]]:
 
 
 def _review_topic(leaf: LeafResult) -> str:
-    return leaf.review.stale * "stale " + "review" if leaf.review else ""
+    if leaf.review is None:
+        return ""
+    return leaf.review.stale * "stale " + ("model's mark" if leaf.review.model else "review")

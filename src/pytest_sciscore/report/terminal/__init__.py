@@ -7,21 +7,24 @@ from pytest_sciscore.report.notices import (
     KIND_TITLES,
     Notice,
     Shortfall,
+    commonest,
     most_telling,
     session_notices,
     shortfalls,
+    shortfalls_across,
     task_notices,
 )
 from pytest_sciscore.report.outline import mark, rubric_of, short_id
 from pytest_sciscore.report.standings import standings
-from pytest_sciscore.report.statistics import Tally, tallies_across, tallies_within
+from pytest_sciscore.report.summary import is_many, overall_tables, size_text, task_tables
 from pytest_sciscore.report.terminal.candidate import headline, tree
-from pytest_sciscore.report.terminal.cohort import agent_table, matrix, ranking
+from pytest_sciscore.report.terminal.cohort import MOST_CANDIDATES, matrix, ranking, summary_table
 from pytest_sciscore.report.terminal.screen import Line, Screen, tidy
 from pytest_sciscore.results.model import GateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.wording import RULES, count, printable, some
 
 MOST_NOTICES = 8
+MOST_OF_MANY = 6
 MOST_SHORTFALLS = 15
 MOST_IF_EXPECTED = 8
 MOST_LINES = 10
@@ -35,19 +38,46 @@ def render(results: Results, *, width: int, ascii_only: bool, verbosity: int) ->
 
 
 def _report(screen: Screen, results: Results) -> Iterator[Line]:
-    for task in results.tasks:
-        yield from _task(screen, task, tallies_within(results, task))
-    if overall := tallies_across(results):
-        yield from screen.rule("All tasks")
-        yield from agent_table(screen, overall)
-    yield from _notices(screen, session_notices(results))
+    many, verbose = is_many(results), screen.verbosity > 0
+    if not many:
+        for task in results.tasks:
+            yield from _task(screen, results, task)
+    tables = overall_tables(results, roomy=verbose)
+    if tables or many:
+        yield from screen.rule(size_text(results) if many else "All tasks")
+    for summary in tables:
+        yield from summary_table(screen, summary, MOST_OF_MANY if many else MOST_CANDIDATES)
+    notices = list(session_notices(results))
+    if many and verbose:
+        for task in results.tasks:
+            yield from _task(screen, results, task)
+    elif many:
+        yield from _failures_of_many(screen, results)
+        notices += task_notices(*results.tasks)
+    yield from _notices(screen, notices, brief=many)
     if results.gates:
         yield from screen.heading("Gates")
     for gate in results.gates:
-        yield from _gate(screen, gate)
+        yield from _gate(screen, gate, 3 if many else 10)
+    if many and not verbose:
+        hint = "-v shows every task; `sciscore report --task ID` shows one."
+        yield from screen.heading(hint, "light")
 
 
-def _task(screen: Screen, task: TaskResult, tallies: list[Tally]) -> Iterator[Line]:
+def _failures_of_many(screen: Screen, results: Results) -> Iterator[Line]:
+    """How many there are of each kind, and a line for each of the commonest."""
+    for kind, found in shortfalls_across(results.tasks).items():
+        total = sum(group.size for _, group in found)
+        tasks = count(len({task for task, _ in found}), "task")
+        yield from screen.heading(f"{KIND_TITLES[kind]}: {total:,} in {tasks}", "red")
+        for task, group in commonest(found, 3):
+            where = f"{screen.name(task, 30)}, {screen.name(group.candidates[0], 20)}"
+            text = f"{where}, {short_id(group.leaves[0].id)}: {group.message}"
+            sign = screen.mark(mark(group.leaves[0]))
+            yield [("  ", ""), sign, (" " + screen.phrase(text, screen.width - 4), "")]
+
+
+def _task(screen: Screen, results: Results, task: TaskResult) -> Iterator[Line]:
     rubric = rubric_of(task)
     yield from screen.rule(f"{task.id}: {task.title}" if task.title else task.id)
     sizes = f"{count(len(task.candidates), 'candidate')}, {count(len(rubric.leaves()), 'leaf')}"
@@ -61,8 +91,8 @@ def _task(screen: Screen, task: TaskResult, tallies: list[Tally]) -> Iterator[Li
         yield from ranking(screen, task, order)
         if screen.verbosity >= 0:
             yield from matrix(screen, rubric, order)
-    if tallies:
-        yield from agent_table(screen, tallies)
+    for summary in task_tables(results, task, roomy=False):
+        yield from summary_table(screen, summary, MOST_CANDIDATES)
     yield from failures(screen, task)
     yield from _notices(screen, [*_asides(screen, task), *task_notices(task)])
 
@@ -80,26 +110,27 @@ def _asides(screen: Screen, task: TaskResult) -> Iterator[Notice]:
                 yield Notice("note", "kept", f"{candidate.name}, {run.name}: {run.kept}")
 
 
-def _notices(screen: Screen, notices: Iterable[Notice]) -> Iterator[Line]:
+def _notices(screen: Screen, notices: Iterable[Notice], *, brief: bool = False) -> Iterator[Line]:
     by_topic: dict[str, list[Notice]] = defaultdict(list)
     for notice in notices:
         by_topic[notice.topic].append(notice)
     if by_topic:
         yield []
     for topic, group in by_topic.items():
-        shown = screen.first(group, MOST_NOTICES)
+        shown = screen.first(group, 2 if brief else MOST_NOTICES)
         for notice in shown:
             alarm = notice.level == "alarm"
             lead = [(f"!! {topic}: " if alarm else f"{topic}: ", _STYLES[notice.level])]
-            limit = 2 if topic == "notes" else 8
-            yield from screen.paragraph(notice.text, "red" * alarm, lead=lead, limit=limit)
+            limit = 2 if brief or topic == "notes" else 8
+            text = (screen.verbosity > 0 and notice.whole) or notice.text
+            yield from screen.paragraph(text, "red" * alarm, lead=lead, limit=limit)
         yield from screen.left_out(len(group) - len(shown), tail=" like this")
 
 
-def _gate(screen: Screen, gate: GateResult) -> Iterator[Line]:
+def _gate(screen: Screen, gate: GateResult, most: int) -> Iterator[Line]:
     lead = ("  passed  ", "green") if gate.passed else ("  MISSED  ", "red")
     yield from screen.paragraph(gate.name, lead=[lead])
-    shown = screen.first(gate.misses, 10)
+    shown = screen.first(gate.misses, most)
     for miss in shown:
         yield from screen.paragraph(miss, lead=12, limit=4)
     yield from screen.left_out(len(gate.misses) - len(shown))

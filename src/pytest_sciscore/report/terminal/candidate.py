@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pytest_sciscore.report.notices import model_text
 from pytest_sciscore.report.outline import Branch, mark, outline, short_id, strict_success
 from pytest_sciscore.report.standings import runtime
 from pytest_sciscore.report.terminal.screen import Line, Screen, pad
@@ -24,6 +25,8 @@ def headline(screen: Screen, rubric: Node, candidate: CandidateResult) -> Iterat
     if values:
         text = ", ".join(f"{name} {value_text(value)}" for name, value in values.items())
         yield from screen.paragraph(text, lead=2, limit=3)
+    if text := model_text(candidate):
+        yield from screen.paragraph(text, "yellow", lead=2, limit=3)
     if candidate.labels:
         yield from screen.paragraph(f"labels: {', '.join(candidate.labels)}", lead=2, limit=3)
 

@@ -1,4 +1,4 @@
-"""Several candidates: the ranking, the table of agents and models, and the matrix of leaves."""
+"""Several candidates: the ranking, the summaries, and the matrix of leaves."""
 
 import math
 from collections import Counter, defaultdict
@@ -8,7 +8,7 @@ from statistics import median
 
 from pytest_sciscore.report.outline import Mark, absent, mark, short_id
 from pytest_sciscore.report.standings import Standing, ranked_by, ranking_columns
-from pytest_sciscore.report.statistics import Tally, tally_remarks, tally_table
+from pytest_sciscore.report.summary import SummaryTable
 from pytest_sciscore.report.terminal.screen import Line, Screen, pad, table
 from pytest_sciscore.results.model import CandidateResult, TaskResult
 from pytest_sciscore.rubric.tree import Node
@@ -40,14 +40,18 @@ def ranking(screen: Screen, task: TaskResult, order: Sequence[Standing]) -> Iter
         yield from _histogram(screen, [one.candidate.score for one in order])
 
 
-def agent_table(screen: Screen, tallies: Sequence[Tally]) -> Iterator[Line]:
-    shown = screen.first(tallies, MOST_CANDIDATES)
-    rows = tally_table(shown)
-    yield from screen.heading("By agent and model")
-    yield from table(screen, rows, "<".ljust(len(rows[0]), ">"))
-    yield from screen.left_out(len(tallies) - len(shown), "group")
-    for remark in tally_remarks(shown, screen.most(4)):
-        yield from screen.paragraph(remark, "light", lead=2, limit=3)
+def summary_table(screen: Screen, summary: SummaryTable, most: int) -> Iterator[Line]:
+    yield from screen.heading(summary.title)
+    if summary.rows:
+        header, *rows = summary.rows
+        shown = screen.first(rows, most)
+        yield from table(screen, [header, *shown], "<".ljust(len(header), ">"))
+        yield from screen.left_out(len(rows) - len(shown), "row")
+    remarks = screen.first(summary.remarks, max(most // 2, 4))
+    for remark in remarks:
+        text = f"{remark.topic}: {(screen.verbosity > 0 and remark.whole) or remark.text}"
+        yield from screen.paragraph(text, "light" * bool(summary.rows), lead=2, limit=2)
+    yield from screen.left_out(len(summary.remarks) - len(remarks), "remark")
 
 
 def _histogram(screen: Screen, scores: Sequence[float]) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-// One candidate: its score, the rubric tree, its notes and its runs.
+// The panel: one candidate with its rubric tree, notes and runs, or all who fell short on one leaf.
 
 const SMALL_RUBRIC = 60;
 
@@ -15,11 +15,44 @@ function chip(text, kind = "") {
   return html("span", { class: `chip ${kind}` }, text);
 }
 
-/** Fills the panel. Returns a function that opens the way to a leaf and gives its row. */
-function showCandidate(panel, task, candidate) {
-  const { tree, reveal } = rubricTree(task, candidate);
+function showNobody(panel, text) {
+  refill(panel, html("p", { class: "aside" }, text));
+}
+
+function showShortfalls(panel, task, node, choose) {
+  const short = task.candidates.filter((one) => !task.isFull(one, node));
+  const ungraded = short.filter((one) => !["zero", "partial"].includes(task.result(one, node).kind)).length;
+  const [list, turner] = [html("ul", { class: "shortfalls" }), html("div", { class: "pager" })];
+  const entry = (one) => {
+    const result = task.result(one, node);
+    const name = [markIcon(result), html("b", {}, breakable(one.name)), html("span", { class: "points" }, result.points)];
+    const why = html("p", { class: "aside" }, (result.message ?? result.meaning).split("\n")[0]);
+    return html("li", {}, button(name, () => choose(one, node)), why);
+  };
+  const draw = () => refill(list, pages.slice(short).map(entry));
+  const pages = pager(turner, "candidates", 200, draw);
+  const tally = `${whole(short.length - ungraded)} of ${whole(task.candidates.length)} fell short`;
+  refill(
+    panel,
+    html("header", {}, html("h2", {}, node.name), html("b", {}, tally, ungraded > 0 && `, ${whole(ungraded)} not graded`)),
+    node.description && html("p", { class: "aside" }, node.description),
+    short.length > 0 && [list, turner],
+  );
+  draw();
+  panel.scrollTop = 0;
+}
+
+/**
+ * Returns a function that opens the way to a leaf and gives its row. `follow` is told which leaf
+ * the reader opens or is left with, and `showOthers` when they ask who else fell short on one.
+ */
+function showCandidate(panel, task, candidate, follow, showOthers) {
+  const { tree, reveal } = rubricTree(task, candidate, follow, showOthers);
   const shortfalls = task.leaves.filter((node) => task.result(candidate, node).kind !== "full");
-  const collapse = () => tree.querySelectorAll("details").forEach((details) => (details.open = false));
+  const collapse = () => {
+    tree.querySelectorAll("details").forEach((details) => (details.open = false));
+    follow();
+  };
   const rank = candidate.rank ? `rank ${candidate.rank} of ${whole(task.candidates.length)}` : "not ranked";
   refill(
     panel,
@@ -31,6 +64,7 @@ function showCandidate(panel, task, candidate) {
       task.candidates.length > 1 && chip(rank),
       chip(candidate.strict),
       candidate.maker && chip(candidate.maker),
+      candidate.modelled && chip(candidate.modelled, "label"),
       candidate.labels.map((label) => chip(label, "label")),
     ),
     factList(candidate.facts),
@@ -43,7 +77,8 @@ function showCandidate(panel, task, candidate) {
     ),
     tree,
     candidate.notes && [html("h3", {}, "Notes"), html("pre", { class: "notes", tabindex: 0 }, candidate.notes)],
-    candidate.runs.length > 0 && [html("h3", {}, "Runs"), candidate.runs.map(runDetails)],
+    html("h3", {}, "Runs"),
+    candidate.runs.length > 0 ? candidate.runs.map(runDetails) : html("p", { class: "aside" }, "No run is recorded, so there is no log."),
     factList(candidate.hash ? [["content hash", candidate.hash]] : []),
   );
   if (task.leaves.length <= SMALL_RUBRIC) task.nodes.filter((node) => node.children).forEach(reveal);
@@ -51,15 +86,16 @@ function showCandidate(panel, task, candidate) {
   return reveal;
 }
 
-function rubricTree(task, candidate) {
+function rubricTree(task, candidate, follow, showOthers) {
   const rows = new Map();
+  let last = null; // The leaf that was opened last, which the address names.
   const below = (node) => node.children.map((place) => row(task.nodes[place]));
   const row = (node) => {
     const result = !node.children && task.result(candidate, node);
     const [, full, all] = node.children ? candidate.nodes[node.place] : [];
     const summary = [
       result && markIcon(result),
-      html("span", { class: "name" }, node.name),
+      html("span", { class: "name" }, breakable(node.name)),
       node.critical && chip("critical"),
       node.hidden && chip("hidden"),
       node.erratum && chip(node.erratum[0], "label"),
@@ -69,13 +105,23 @@ function rubricTree(task, candidate) {
       all > 0 && html("span", { class: "aside" }, `${whole(full)} of ${whole(all)} full`),
       html("span", { class: "points" }, task.points(candidate, node)),
     ];
-    const body = () => (result ? leafEvidence(task, node, result) : below(node));
-    rows.set(node, lazyDetails({ class: result ? "leaf" : "group" }, summary, body));
-    return rows.get(node);
+    const others = () => task.candidates.length > 1 && html("p", {}, button("Who fell short here?", () => showOthers(node)));
+    const body = () => (result ? [leafEvidence(task, node, result), others()] : below(node));
+    const details = lazyDetails({ class: result ? "leaf" : "group" }, summary, body);
+    // A click, by key too, comes before the toggle. Unlike `toggle`, it is always the reader's doing.
+    details.firstChild.addEventListener("click", () => {
+      if (details.open && details.contains(last)) follow();
+      if (details.open || !result) return;
+      last = details;
+      follow(node);
+    });
+    rows.set(node, details);
+    return details;
   };
   const reveal = (node) => {
     if (node.parent) reveal(node.parent);
     rows.get(node)?.reveal();
+    if (!node.children) last = rows.get(node);
     return rows.get(node);
   };
   const root = task.nodes[0];
@@ -88,7 +134,10 @@ function runDetails(run) {
     html("span", { class: "about failure" }, run.failure && `✗ ${run.failure}`),
     html("span", { class: "points" }, run.time),
   ];
-  const log = (name) => run[name] && [html("h4", {}, name), html("pre", { class: name, tabindex: 0 }, run[name])];
-  const body = () => [factList(run.facts), log("failure"), log("stdout"), log("stderr")];
+  const log = (name) => [
+    html("h4", {}, name),
+    run[name] ? html("pre", { class: name, tabindex: 0 }, run[name]) : html("p", { class: "aside" }, "Empty: the run wrote nothing here."),
+  ];
+  const body = () => [factList(run.facts), run.failure && log("failure"), log("stdout"), log("stderr")];
   return lazyDetails({ class: "run" }, summary, body);
 }

@@ -26,6 +26,11 @@ function button(text, onclick, attributes = {}) {
   return html("button", { type: "button", onclick, ...attributes }, text);
 }
 
+/** A name that wraps at its underscores. Names are never cut, since a series differs at any place. */
+function breakable(name) {
+  return name.split(/(?<=_)/).map((part, i) => [i > 0 && html("wbr"), part]);
+}
+
 function factList(pairs) {
   const rows = pairs.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]);
   return rows.length > 0 && html("dl", { class: "facts" }, rows);

@@ -43,18 +43,22 @@ function gauge([what, error, tolerance, got, want]) {
   }
   const caption = html("figcaption", {}, html("b", {}, what), html("span", {}, words.join(" · ")));
   if (error == null || tolerance == null) return html("figure", { class: "gauge" }, caption);
+  return html("figure", { class: "gauge" }, caption, fitted((width) => gaugePicture(width, error, tolerance, got, want)));
+}
 
+function gaugePicture(width, error, tolerance, got, want) {
+  const [paired, outside] = [want != null, error > tolerance];
   const offset = paired && got < want ? -error : error;
   const floor = paired ? -tolerance : Math.min(0, offset, tolerance);
   const reach = Math.max(Math.abs(offset), Math.abs(tolerance)) || 1;
-  const zero = paired || floor < 0 ? FIGURE.width / 2 : 20;
-  const at = (value) => zero + (value / reach) * (FIGURE.width - 40 - zero);
+  const zero = paired || floor < 0 ? width / 2 : 20;
+  const at = (value) => zero + (value / reach) * (width - 40 - zero);
   const [start, end] = [at(floor), at(tolerance)];
   const label = (x, y, text) => svg("text", { x, y, "text-anchor": "middle" }, text);
-  const picture = svg(
+  return svg(
     "svg",
-    { class: "plot", viewBox: `0 0 ${FIGURE.width} 40`, "aria-hidden": "true" },
-    svg("path", { class: "axis", d: `M0 20H${FIGURE.width}` }),
+    { class: "plot", height: 40, viewBox: `0 0 ${width} 40`, "aria-hidden": "true" },
+    svg("path", { class: "axis", d: `M0 20H${width}` }),
     svg("path", { class: "allowed", d: `M${start} 14H${end}V26H${start}z` }),
     paired && svg("path", { class: "wanted", d: `M${at(0)} 12V28` }),
     paired ? label(at(0), 39, "want") : label(end, 39, "limit"),
@@ -65,5 +69,4 @@ function gauge([what, error, tolerance, got, want]) {
       label(at(offset), 10, "got"),
     ),
   );
-  return html("figure", { class: "gauge" }, caption, picture);
 }

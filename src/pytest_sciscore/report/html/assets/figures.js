@@ -1,6 +1,20 @@
 // Scales, ticks and markers, shared by every figure.
 
-const FIGURE = { width: 560, height: 250, left: 62, right: 18, top: 10, bottom: 38 };
+const FIGURE = { height: 250, left: 52, right: 18, top: 10, bottom: 38 };
+
+/** Holds what `draw(width)` gives. It is drawn again to fit, since scaling would shrink its text. */
+function fitted(draw) {
+  const holder = html("div", { class: "fitted" });
+  let width = Math.min(560, innerWidth - 80);
+  holder.redraw = () => refill(holder, draw(width));
+  new ResizeObserver(() => {
+    if (!holder.clientWidth || holder.clientWidth === width) return;
+    width = holder.clientWidth;
+    holder.redraw();
+  }).observe(holder);
+  holder.redraw();
+  return holder;
+}
 
 /** Maps `values` onto the pixels from `start` to `end`. `at` gives null for what cannot be drawn. */
 function scale(values, log, start, end) {
@@ -51,24 +65,27 @@ function tickTexts(ticks) {
 }
 
 /** An empty figure that fits these values, with its scales. An axis is `{label, log}`. */
-function frame(title, xAxis, xs, yAxis, ys, height = FIGURE.height) {
-  const { width, right, top } = FIGURE;
+function frame(width, title, xAxis, xs, yAxis, ys) {
+  const { height, right, top } = FIGURE;
   const floor = height - FIGURE.bottom;
   const y = scale(ys, yAxis.log, floor, top);
   const yTexts = tickTexts(y.ticks);
   const left = Math.max(FIGURE.left, 30 + 6.5 * Math.max(...yTexts.map((text) => text.length)));
   const x = scale(xs, xAxis.log, left, width - right);
   const middle = (top + floor) / 2;
+  const xTexts = tickTexts(x.ticks);
+  // Where they would overlap, only every second or third tick has its number.
+  const stride = Math.ceil((xTexts.length * (8 + 6.5 * Math.max(0, ...xTexts.map((text) => text.length)))) / (width - left));
   const picture = svg(
     "svg",
-    { class: "plot", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title },
+    { class: "plot", height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title },
     yTexts.map((text, i) => [
       svg("path", { class: "grid", d: `M${left} ${y.at(y.ticks[i])}H${width - right}` }),
       svg("text", { x: left - 6, y: y.at(y.ticks[i]) + 4, "text-anchor": "end" }, text),
     ]),
-    tickTexts(x.ticks).map((text, i) => [
+    xTexts.map((text, i) => [
       svg("path", { class: "grid", d: `M${x.at(x.ticks[i])} ${top}V${floor}` }),
-      svg("text", { x: x.at(x.ticks[i]), y: floor + 15, "text-anchor": "middle" }, text),
+      i % stride === 0 && svg("text", { x: x.at(x.ticks[i]), y: floor + 15, "text-anchor": "middle" }, text),
     ]),
     svg("path", { class: "axis", d: `M${left} ${top}V${floor}H${width - right}` }),
     svg("text", { x: (left + width - right) / 2, y: height - 4, "text-anchor": "middle" }, xAxis.label),
@@ -98,21 +115,23 @@ function markers(points, shape, className = "marker") {
 const COLOURS = 6;
 
 function plotFigure(task, plot) {
+  if (plot.grid) return gridFigure(plot);
   let drawn = 0;
-  const series = plot.series.map(({ name, style, lists }) => {
+  const series = plot.series.map(({ name, style, lists, total }) => {
     const [x, y, low, high] = lists.map((place) => task.numbers[place]);
     // What is wanted, a band or a dashed line, is grey. The rest take colours and shapes in turn.
     const guide = low.length > 0 || style === "dashed";
-    return { name, style, x, y, low, high, guide, look: drawn, tone: guide ? "guide" : drawn++ };
+    return { name, style, total, x, y, low, high, guide, look: drawn, tone: guide ? "guide" : drawn++ };
   });
   const guides = series.filter((one) => one.guide);
   if (guides.length > 1) guides.forEach((one, i) => Object.assign(one, { look: i, tone: i }));
-  const canvas = html("div", {}, plotPicture(plot, series));
+  let shown = [plot, series];
+  const canvas = fitted((width) => plotPicture(width, ...shown));
   const differences = guides.length === 1 && differencesFrom(guides[0], series);
   const toggle = (event) => {
-    const on = event.target.checked;
     const y = { label: `difference from ${guides[0].name}`, log: false };
-    refill(canvas, on ? plotPicture({ ...plot, y }, differences) : plotPicture(plot, series));
+    shown = event.target.checked ? [{ ...plot, y }, differences] : [plot, series];
+    canvas.redraw();
   };
   return html(
     "figure",
@@ -125,6 +144,7 @@ function plotFigure(task, plot) {
     ),
     canvas,
     html("p", { class: "legend" }, series.map(seriesKey)),
+    plot.note && html("p", { class: "aside" }, plot.note),
     lazyDetails({ class: "numbers" }, "Numbers", () => numbersTable(plot, series)),
   );
 }
@@ -138,10 +158,10 @@ function differencesFrom(guide, series) {
   return series.map((one) => ({ ...one, y: less(one.y), low: less(one.low), high: less(one.high) }));
 }
 
-function plotPicture(plot, series) {
+function plotPicture(width, plot, series) {
   const xs = series.flatMap((one) => one.x);
   const ys = series.flatMap((one) => [...one.y, ...one.low, ...one.high]);
-  const { picture, x, y } = frame(plot.title, plot.x, xs, plot.y, ys);
+  const { picture, x, y } = frame(width, plot.title, plot.x, xs, plot.y, ys);
   const guidesFirst = [...series].sort((a, b) => b.guide - a.guide);
   return fill(picture, {}, guidesFirst.map((one) => drawSeries(one, x, y)));
 }
@@ -194,7 +214,8 @@ function seriesKey(series) {
     (series.style === "points" || series.tone !== "guide") && markers([[13, 6]], series.look),
   );
   const gaps = series.y.filter((value) => value == null).length;
-  return html("span", {}, sample, series.name, gaps > 0 && ` (${gaps} not finite)`);
+  const thinned = series.total > series.y.length && ` (a sample: ${whole(series.y.length)} of ${whole(series.total)} points)`;
+  return html("span", {}, sample, series.name, thinned, gaps > 0 && ` (${gaps} not finite)`);
 }
 
 function numbersTable(plot, series) {
@@ -207,6 +228,37 @@ function numbersTable(plot, series) {
   return html("div", { class: "scroll", tabindex: 0 }, html("table", { class: "figures" }, header, rows));
 }
 
+/** A 2-D field's difference from what is wanted: blue below, red above, black where not finite. */
+function gridFigure({ title, x, y, note, grid: { values, shape } }) {
+  const largest = values.flat().reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+  const canvas = html("canvas", { width: values[0]?.length ?? 0, height: values.length, role: "img", "aria-label": title });
+  const pen = canvas.getContext("2d");
+  values.forEach((row, down) =>
+    row.forEach((value, across) => {
+      const strength = Math.abs(value) / (largest || 1);
+      const channels = (value < 0 ? [33, 102, 172] : [178, 24, 43]).map((end) => Math.round(255 + (end - 255) * strength));
+      pen.fillStyle = value == null ? "#000" : `rgb(${channels})`;
+      pen.fillRect(across, down, 1, 1);
+    }),
+  );
+  const span = (label, size) => `${label} 0 to ${whole(size - 1)}`;
+  const reduced = shape[0] > values.length || shape[1] > canvas.width;
+  const remarks = [
+    `Down: ${span(y.label || "row", shape[0])}. Across: ${span(x.label || "column", shape[1])}.`,
+    reduced && "Each square is the largest difference in its block.",
+    values.flat().includes(null) && "Black is not finite.",
+    note,
+  ];
+  return html(
+    "figure",
+    { class: "field" },
+    html("figcaption", {}, html("b", {}, title)),
+    canvas,
+    html("p", { class: "legend" }, numberText(-largest, 3), html("i", { class: "ramp" }), numberText(largest, 3)),
+    html("p", { class: "aside" }, remarks.filter(Boolean).join(" ")),
+  );
+}
+
 // The ranking's metric against runtime.
 
 const MOST_LABELS = 15;
@@ -215,7 +267,16 @@ function tradeoffFigure(task, choose) {
   const { metric, points } = task.tradeoff;
   const across = fittedAxis("runtime (s)", points.map((point) => point[1]));
   const up = fittedAxis(metric, points.map((point) => point[2]));
-  const { picture, x, y } = frame(`${metric} against runtime`, across, across.values, up, up.values);
+  const unranked = points.some(([row]) => !task.candidates[row].rank);
+  const remarks = [unranked && "○ not ranked", across.remark, up.remark].filter(Boolean);
+  const legend = html("p", { class: "legend" }, remarks.map((text) => html("span", {}, text)));
+  return html("figure", {}, fitted((width) => tradeoffPicture(width, task, across, up, choose)), legend);
+}
+
+function tradeoffPicture(width, task, across, up, choose) {
+  const { points } = task.tradeoff;
+  const { picture, x, y } = frame(width, `${up.label} against runtime`, across, across.values, up, up.values);
+  const labels = shortNames(task.candidates.slice(0, MOST_LABELS).map((one) => one.name));
   const places = points.map((_, i) => [x(across.values[i]), y(up.values[i])]);
   const taken = places.map(([left, top]) => [left - 4, top - 4, left + 4, top + 4]);
   const dots = points.map(([row, seconds, value], i) => {
@@ -226,13 +287,10 @@ function tradeoffFigure(task, choose) {
       { class: "series tone-0 dot", onclick: () => choose(candidate) },
       svg("title", {}, `${candidate.name}: ${numberText(value)} in ${numberText(seconds, 3)} s`),
       markers([at], 0, candidate.rank ? "marker" : "marker hollow"),
-      row < MOST_LABELS && pointLabel(candidate.name, at, taken),
+      row < MOST_LABELS && pointLabel(labels[row], at, taken, width),
     );
   });
-  const unranked = points.some(([row]) => !task.candidates[row].rank);
-  const remarks = [unranked && "○ not ranked", across.remark, up.remark].filter(Boolean);
-  const legend = html("p", { class: "legend" }, remarks.map((text) => html("span", {}, text)));
-  return html("figure", {}, fill(picture, {}, dots), legend);
+  return fill(picture, {}, dots);
 }
 
 /** Logarithmic where the values span decades, with a floor for zeros and rounding errors. */
@@ -244,17 +302,28 @@ function fittedAxis(label, values) {
   return { label, log: true, values: values.map((value) => Math.max(value, floor)), remark };
 }
 
+/** Each long name is cut to the stretch where it parts from the one that it is most like. */
+function shortNames(names) {
+  const shared = (a, b) => (a === b ? 0 : `${a}\n`.split("").findIndex((char, i) => char !== b[i]));
+  const cut = names.map((name) => {
+    if (name.length <= 24) return name;
+    const parting = Math.max(...names.map((other) => shared(name, other)));
+    const start = parting < 23 ? 0 : Math.min(parting - 10, name.length - 22);
+    return `${start ? "…" : ""}${name.slice(start, start + 23)}${start + 23 < name.length ? "…" : ""}`;
+  });
+  return cut.map((text, i) => (cut.indexOf(text) === cut.lastIndexOf(text) ? text : names[i]));
+}
+
 /** A name beside its point, or nothing if it would cover something. `taken` holds boxes. */
-function pointLabel(name, [x, y], taken) {
-  const text = name.length > 24 ? `${name.slice(0, 23)}…` : name;
-  const width = 5.6 * text.length;
+function pointLabel(text, [x, y], taken, room) {
+  const width = 6 * text.length;
   const boxes = [0, 11, -11, 21].flatMap((dy) => {
     const gap = dy ? 2 : 7;
     return [x + gap, x - gap - width].map((left) => [left, y + dy - 5, left + width, y + dy + 5]);
   });
   const free = ([left, top, right, bottom]) =>
     left > FIGURE.left &&
-    right < FIGURE.width &&
+    right < room &&
     bottom < FIGURE.height - FIGURE.bottom + 2 &&
     taken.every((box) => left > box[2] || right < box[0] || top > box[3] || bottom < box[1]);
   const box = boxes.find(free);

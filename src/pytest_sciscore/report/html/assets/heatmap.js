@@ -2,41 +2,46 @@
 
 const COLUMNS = 40;
 
-function heatMapView(card, task, choose) {
-  const [onlyShort, search] = card.querySelectorAll("input");
+/** `onFilter` is called when the reader changes which leaves there are. */
+function heatMapView(card, task, choose, onFilter) {
+  const [onlyShort, byFailures, search] = card.querySelectorAll("input");
   const grid = html("table", { role: "grid", "aria-label": "Candidates by leaves", onkeydown: move });
   const pages = pager(card.querySelector(".pager"), "leaves", COLUMNS, draw);
   let [rows, everyone, leaves, columns] = [[], [], [], []];
   let chosen = [];
+  let shortfalls = new Map();
 
-  const isFull = (candidate, node) => ["full", "surprise"].includes(task.result(candidate, node).kind);
   const ancestry = (node) => (node.parent ? `${ancestry(node.parent)} ${node.id}` : "");
-  const cellAt = (row, column) => grid.tBodies[0].rows[row]?.cells[column + 1];
+  // Row -1 has the leaves' names.
+  const cellAt = (row, column) => (row < rows.length ? grid.rows[row + 1]?.cells[column + 1] : undefined);
 
-  function select() {
+  /** Chooses the columns for these candidates, and gives those that are to have a row. */
+  function narrow(candidates) {
     const matches = matcher(search.value);
-    leaves = task.leaves.filter(
-      (node) =>
-        matches(`${ancestry(node)} ${node.description}`) &&
-        (!onlyShort.checked || everyone.some((one) => !isFull(one, node))),
-    );
+    everyone = candidates;
+    leaves = task.leaves.filter((node) => matches(`${ancestry(node)} ${node.description}`));
+    shortfalls = new Map(leaves.map((node) => [node, everyone.filter((one) => !task.isFull(one, node)).length]));
+    if (byFailures.checked) leaves.sort((a, b) => shortfalls.get(b) - shortfalls.get(a));
     pages.turnTo(0);
+    if (!onlyShort.checked) return [...everyone];
+    leaves = leaves.filter((node) => shortfalls.get(node) > 0);
+    return everyone.filter((one) => leaves.some((node) => !task.isFull(one, node)));
   }
 
   function draw() {
     columns = pages.slice(leaves);
     const title = (node) =>
-      html("th", { scope: "col", title: `${node.id}\n${node.description}` },
-        html("span", {}, node.critical && "* ", node.name));
-    const passes = (node) => html("td", {}, String(everyone.filter((one) => isFull(one, node)).length));
+      html("th", { scope: "col", tabindex: -1, title: `${node.id}\n${node.description}`, onclick: () => choose(null, node) },
+        html("span", {}, node.critical && "* ", breakable(node.name)));
+    const failures = (node) => html("td", { onclick: () => choose(null, node) }, whole(shortfalls.get(node)));
     const row = (one) =>
-      html("tr", {}, html("th", { scope: "row", title: one.name }, one.name), columns.map((node) => cell(one, node)));
+      html("tr", {}, html("th", { scope: "row" }, html("span", {}, breakable(one.name))), columns.map((node) => cell(one, node)));
     refill(
       grid,
       html("thead", {}, html("tr", {}, html("td"), columns.map(title))),
       html("tbody", {}, rows.map(row)),
       html("tfoot", {}, html("tr", {},
-        html("th", { scope: "row" }, `full marks, of ${whole(everyone.length)}`), columns.map(passes))),
+        html("th", { scope: "row" }, `not full, of ${whole(everyone.length)}`), columns.map(failures))),
     );
     drawLegend();
     highlight();
@@ -57,7 +62,7 @@ function heatMapView(card, task, choose) {
     refill(
       card.querySelector(".legend"),
       [...kinds.values()].map(entry),
-      results.some((result) => result.reviewed) && entry({ reviewed: true, meaning: "has a review" }),
+      results.some((result) => result.reviewed) && entry({ reviewed: true, meaning: "has a review or a model's mark" }),
       columns.some((node) => node.critical) && html("span", {}, "* critical"),
     );
   }
@@ -67,7 +72,7 @@ function heatMapView(card, task, choose) {
     const column = columns.indexOf(chosen[1]);
     grid.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
     rows.forEach((_, i) => (grid.tBodies[0].rows[i].ariaCurrent = i === row ? "true" : null));
-    if (row >= 0 && column >= 0) cellAt(row, column).ariaSelected = "true";
+    if (column >= 0 && (row >= 0 || !chosen[0])) cellAt(row, column).ariaSelected = "true";
     makeTabStop(cellAt(Math.max(row, 0), Math.max(column, 0)));
   }
 
@@ -78,7 +83,7 @@ function heatMapView(card, task, choose) {
 
   function move(event) {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
-    const [row, column] = [event.target.parentElement.sectionRowIndex, event.target.cellIndex - 1];
+    const [row, column] = [event.target.parentElement.rowIndex - 1, event.target.cellIndex - 1];
     const steps = {
       ArrowUp: [row - 1, column],
       ArrowDown: [row + 1, column],
@@ -88,7 +93,7 @@ function heatMapView(card, task, choose) {
       End: [row, columns.length - 1],
     };
     if (event.key === "Enter" || event.key === " ") {
-      choose(rows[row], columns[column]);
+      choose(rows[row] ?? null, columns[column]);
     } else if (event.key in steps) {
       const target = cellAt(...steps[event.key]) ?? event.target;
       makeTabStop(target);
@@ -97,18 +102,15 @@ function heatMapView(card, task, choose) {
     event.preventDefault();
   }
 
-  for (const input of [onlyShort, search]) {
-    input.addEventListener("input", () => {
-      select();
-      draw();
-    });
-  }
+  for (const input of [onlyShort, byFailures, search]) input.addEventListener("input", onFilter);
   refill(card.querySelector(".scroll"), grid);
   return {
-    setRows(page, matching) {
-      const changed = matching !== everyone;
-      [rows, everyone] = [page, matching];
-      if (changed) select();
+    narrow,
+    reset() {
+      [onlyShort.checked, search.value] = [false, ""];
+    },
+    setRows(page) {
+      rows = page;
       draw();
     },
     setChosen(candidate, node) {

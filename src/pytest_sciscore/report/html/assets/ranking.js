@@ -11,8 +11,8 @@ function compareValues(a, b, direction) {
   return direction * (numbers ? a - b : collator.compare(a, b));
 }
 
-/** `onRows(page, matching)` is called whenever the rows change. */
-function rankingView(card, task, choose, onRows) {
+/** `onFilter(matching)` is called whenever the reader changes which candidates there are. */
+function rankingView(card, task, heatMap, choose, onFilter) {
   const search = card.querySelector("input");
   const body = html("tbody");
   const pages = pager(card.querySelector(".pager"), "candidates", ROWS, draw);
@@ -22,7 +22,6 @@ function rankingView(card, task, choose, onRows) {
   let chosen = null;
 
   const cellClass = (column) => (column === SCORE ? "score" : task.columns[column].numeric ? "number" : "text");
-  const breakable = (title) => title.split(/(?<=_)/).map((part, i) => [i > 0 && html("wbr"), part]);
   const headers = task.columns.map(({ title }, column) =>
     html("th", { scope: "col", class: cellClass(column) }, button(breakable(title), () => sortBy(column), { "aria-label": title })),
   );
@@ -30,21 +29,25 @@ function rankingView(card, task, choose, onRows) {
   function sortBy(column) {
     direction = column === sorted ? -direction : column === SCORE ? -1 : 1;
     sorted = column;
-    select();
+    arrange();
   }
 
-  function select() {
+  function arrange() {
     const matches = matcher(search.value);
-    matching = task.candidates
-      .filter((one) => matches([one.name, one.maker, ...one.labels].join(" ")))
-      .sort((a, b) => compareValues(a.values[sorted], b.values[sorted], direction));
+    const named = task.candidates.filter((one) => matches([one.name, one.maker, ...one.labels].join(" ")));
+    matching = heatMap.narrow(named).sort((a, b) => compareValues(a.values[sorted], b.values[sorted], direction));
     pages.turnTo(0);
     draw();
   }
 
+  function select() {
+    arrange();
+    onFilter(matching);
+  }
+
   function cell(candidate, column) {
     const text = candidate.texts[column];
-    if (column === NAME) return html("th", { scope: "row" }, html("button", { type: "button", title: text }, text));
+    if (column === NAME) return html("th", { scope: "row" }, html("button", { type: "button" }, breakable(text)));
     const title = candidate.values[column];
     const content = html("span", { title }, column === SCORE && !task.tradeoff && scoreBar(candidate.bounds), text);
     return html("td", { class: cellClass(column) }, content);
@@ -58,7 +61,7 @@ function rankingView(card, task, choose, onRows) {
     const row = (one) => html("tr", { onclick: () => choose(one) }, one.texts.map((_, i) => cell(one, i)));
     refill(body, shown.map(row));
     highlight();
-    onRows(shown, matching);
+    heatMap.setRows(shown);
   }
 
   function highlight() {
@@ -67,11 +70,24 @@ function rankingView(card, task, choose, onRows) {
 
   search.addEventListener("input", select);
   refill(card.querySelector(".scroll"), html("table", {}, html("thead", {}, html("tr", {}, headers)), body));
-  draw();
-  return (candidate) => {
-    chosen = candidate;
-    if (shown.includes(candidate) || !matching.includes(candidate)) return highlight();
-    pages.turnTo(matching.indexOf(candidate));
-    draw();
+  card.querySelector("h2").textContent = `Ranking by ${task.rankedBy}`;
+  if (task.candidates.some((one) => !one.rank)) {
+    card.lastElementChild.before(html("p", { class: "aside" }, `A rank needs strict success and a value of ${task.metric}.`));
+  }
+  arrange();
+  return {
+    select,
+    includes: (candidate) => matching.includes(candidate),
+    reset() {
+      search.value = "";
+      heatMap.reset();
+      arrange();
+    },
+    setChosen(candidate) {
+      chosen = candidate;
+      if (shown.includes(candidate) || !matching.includes(candidate)) return highlight();
+      pages.turnTo(matching.indexOf(candidate));
+      draw();
+    },
   };
 }

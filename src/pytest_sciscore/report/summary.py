@@ -1,0 +1,169 @@
+"""The tables that sum up attempts and tasks, in words that all reports share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+from pytest_sciscore.report.notices import Notice, naming
+from pytest_sciscore.report.outline import rubric_of, strict_success
+from pytest_sciscore.report.statistics import (
+    CONFIDENCE,
+    UNLISTED,
+    Tally,
+    difference_interval,
+    mean_interval,
+    mean_of,
+    tallies_across,
+    tallies_within,
+)
+from pytest_sciscore.results.model import Results, TaskResult
+from pytest_sciscore.rubric.scoring import Interval
+from pytest_sciscore.wording import count, percent_text, score_text
+
+MOST_TASKS = 10
+"""More than this are summed up, and shown one by one only on request."""
+
+LEVEL = f"{CONFIDENCE:.0%} CI"
+
+
+class SummaryTable(NamedTuple):
+    title: str
+    rows: list[list[str]]
+    """A header, then rows of a name and its numbers. Empty where there are only remarks."""
+    remarks: Sequence[Notice] = ()
+
+
+def is_many(results: Results) -> bool:
+    return len(results.tasks) > MOST_TASKS or sum(bool(one.suite) for one in results.tasks) > 1
+
+
+def size_text(results: Results) -> str:
+    candidates = sum(len(task.candidates) for task in results.tasks)
+    return f"{count(len(results.tasks), 'task')}, {count(candidates, 'candidate')}"
+
+
+def overall_tallies(results: Results) -> list[Tally]:
+    return tallies_across(results, by_name=is_many(results))
+
+
+def task_tables(results: Results, task: TaskResult, *, roomy: bool) -> list[SummaryTable]:
+    tallies = tallies_within(results, task)
+    return [_by_model(tallies, None if roomy else 2)] if tallies else []
+
+
+def overall_tables(results: Results, *, roomy: bool) -> list[SummaryTable]:
+    """With `roomy`, they have the columns and the pairs that a screen has no room for."""
+    tallies = overall_tallies(results)
+    tables = [_by_model(tallies, None if roomy else 1)] if tallies else []
+    models = [tally for tally in tallies if tally.who != UNLISTED]
+    tables += _by_tag((models or tallies)[: None if roomy else 4])
+    tables += _paired(models, every=len(models) <= (12 if roomy else 4))
+    if (tallies or is_many(results)) and not results.shard:
+        remarks = list(_extremes(results.tasks, models))
+        tables += [SummaryTable("Tasks", [], remarks)] * bool(remarks)
+    return tables
+
+
+def task_outcomes(tasks: Sequence[TaskResult], models: Sequence[Tally]) -> list[str]:
+    """For each task: `everyone passes`, `no one passes`, `no answer`, or nothing."""
+    gaps = {part.task.id for tally in models for part in tally.parts if part.missing}
+
+    def outcome(task: TaskResult) -> str:
+        rubric = rubric_of(task)
+        found = {strict_success(rubric, one) for one in task.candidates}
+        if found == {True} and task.id not in gaps:
+            return "everyone passes"
+        return "no one passes" if found == {False} else "" if found else "no answer"
+
+    return list(map(outcome, tasks))
+
+
+def _by_model(tallies: Sequence[Tally], most_ks: int | None) -> SummaryTable:
+    """It has pass@k for the largest k that most of the rows have."""
+    passes = [tally.pass_at() for tally in tallies]
+    have = Counter(k for rates in passes for k in rates)
+    ks = sorted(sorted(have, key=lambda k: (-have[k], -k))[:most_ks])
+    gaps = [len(tally.missing()) for tally in tallies]
+    rows = [["agent / model", "runs", *["missing"] * any(gaps), "mean", LEVEL, "strict", LEVEL]]
+    rows[0] += [f"pass@{k}" for k in ks]
+    for tally, rates, gap in zip(tallies, passes, gaps, strict=True):
+        row = [tally.name, f"{tally.runs:,}", *[f"{gap:,}"] * any(gaps)]
+        row += [score_text(*tally.mean), _span(mean_interval(tally.scores))]
+        strict = mean_interval([Interval(rate, rate) for rate in tally.rates])
+        row += [score_text(tally.strict_rate), _span(strict)]
+        rows.append(row + [score_text(rates[k]) if k in rates else "-" for k in ks])
+    remarks = [remark for tally in tallies for remark in _remarks(tally)]
+    return SummaryTable("By agent and model", rows, remarks)
+
+
+def _remarks(tally: Tally) -> Iterator[Notice]:
+    """What the table has no room for."""
+    parts: list[str | list[str]] = []
+    if missing := tally.missing():
+        parts += ["; ", f"{len(missing):,} missing, scored 0 (", missing, ")"]
+    if incomplete := tally.incomplete():
+        parts += ["; ", f"{incomplete:,} not fully graded"]
+    if share := tally.model_share():
+        parts += ["; ", f"{percent_text(share)} of the mean rests on a model's marks"]
+    if labels := tally.labels():
+        parts += ["; ", "labels ", [f"{label} x{number}" for label, number in labels.most_common()]]
+    if parts:
+        yield naming("note", tally.name, *parts[1:])
+
+
+def _by_tag(tallies: Sequence[Tally]) -> Iterator[SummaryTable]:
+    """Mean scores, the commonest tag first. Where there are several suites, each is a tag."""
+    parts = tallies[0].parts if tallies else ()
+    suites = {part.task.suite for part in parts}
+    places: dict[str, list[int]] = defaultdict(list)
+    for place, (task, _, _) in enumerate(parts):
+        for tag in dict.fromkeys(filter(None, [task.suite * (len(suites) > 1), *task.tags])):
+            places[tag].append(place)
+    if places and (untagged := set(range(len(parts))).difference(*places.values())):
+        places["(no tag)"] = sorted(untagged)
+    rows = [["tag", "tasks", *(tally.name for tally in tallies)]]
+    for tag in sorted(places, key=lambda tag: (-len(places[tag]), tag)):
+        means = (mean_of([tally.parts[place].mean for place in places[tag]]) for tally in tallies)
+        rows.append([tag, f"{len(places[tag]):,}", *(score_text(*mean) for mean in means)])
+    if places:
+        yield SummaryTable("Mean by tag", rows)
+
+
+def _paired(models: Sequence[Tally], *, every: bool) -> Iterator[SummaryTable]:
+    """Every two models, or else each with the next best."""
+    rows = [["models", "difference", LEVEL, "better", "worse"]]
+    for ours, theirs in combinations(models, 2) if every else pairwise(models):
+        both = list(zip(ours.scores, theirs.scores, strict=True))
+        bounds = ours.mean.low - theirs.mean.high, ours.mean.high - theirs.mean.low
+        low, high = difference_interval(ours.scores, theirs.scores)
+        rows.append(
+            [
+                f"{ours.name} - {theirs.name}",
+                " to ".join(dict.fromkeys(f"{bound:+.2f}" for bound in bounds)),
+                f"{low:+.2f} to {high:+.2f}",
+                f"{sum(a.low > b.high + 1e-12 for a, b in both):,}",
+                f"{sum(b.low > a.high + 1e-12 for a, b in both):,}",
+            ]
+        )
+    if rows[1:]:
+        yield SummaryTable("Paired by task", rows)
+
+
+def _extremes(tasks: Sequence[TaskResult], models: Sequence[Tally]) -> Iterator[Notice]:
+    ids: dict[str, list[str]] = {"everyone passes": [], "no one passes": [], "no answer": []}
+    for task, outcome in zip(tasks, task_outcomes(tasks, models), strict=True):
+        if outcome:
+            ids[outcome].append(task.id)
+    if models:
+        counted = {part.task.id for part in models[0].parts}
+        ids["in no model's mean, for want of attempts.csv"] = [
+            task.id for task in tasks if task.id not in counted
+        ]
+    for topic, names in ids.items():
+        if names:
+            yield naming("note", topic, f"{count(len(names), 'task')} (", names, ")")
+
+
+def _span(interval: Interval) -> str:
+    return f"{score_text(interval.low)}-{score_text(interval.high)}"
