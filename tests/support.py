@@ -80,6 +80,7 @@ def environment(extra=None):
     """This process's variables, less those by which the pytest that runs the tests leaks in."""
     own = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     own.pop("PYTHONDONTWRITEBYTECODE", None)  # It would triple the time of each small grading.
+    own.pop("GITHUB_ACTIONS", None)
     return own | {"COLUMNS": "80", "NO_COLOR": "1"} | dict(extra or {})
 
 

@@ -14,13 +14,16 @@ USAGE_ERROR = 4
 # Each is a module of pytest_sciscore.commands, imported only when it is asked for.
 COMMANDS = {
     "new": "write a small working task",
-    "import": "make a task from a PaperBench or ARC-Bench rubric",
+    "import": "make a task from a published rubric or an nbgrader notebook",
     "start": "make a candidate's folder",
     "checks": "list the checks and their arguments",
     "schema": "print the JSON Schema of task.toml",
     "audit": "test a task's rubric",
     "bless": "store outputs as a task's ground truth",
     "collect": "make candidates of a Canvas or Moodle download",
+    "release": "write the students' copy of a task",
+    "similar": "list candidates that share work",
+    "mark": "mark leaves in a browser, in a sheet or with a model",
     "review": "record a person's score for a leaf",
     "report": "render or export results",
     "diff": "show what moved between two results",

@@ -95,6 +95,12 @@ class Altered(Program):
             )
         return self.variants[conditions]
 
+    def reference(self, mistake: str = "") -> Program:
+        found = super().reference(mistake)
+        if self.watcher and self.watcher.reference and not mistake:
+            return self.watcher.reference.under(found.conditions)
+        return found
+
     def outcome(self, name: str) -> Outcome:
         run = self._real.run(name)
         if self.mutant.change == m.SAME_ALWAYS and self._is_rerun:
@@ -244,8 +250,10 @@ class Reads:
 class Watcher:
     """Notes each read under the leaf that is being graded."""
 
-    def __init__(self) -> None:
+    def __init__(self, reference: Program | None = None) -> None:
         self.reads = Reads()
+        self.reference = reference
+        """Stands in for the real one, so that what is read of it can be watched too."""
 
     def note(self, folder: Folder, name: str, form: Form) -> FileReads:
         reads = self.reads.file(name)

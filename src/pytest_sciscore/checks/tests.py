@@ -28,13 +28,13 @@ def tests_pass(sub: Submission, *, test: Names | None = None, partial: bool = Fa
     test: names, ids or glob patterns, such as `test_energy*`. Omitted: all of them.
     partial: the score is the share of the tests that pass.
     """
-    run = sub.run_with("pytest")
-    known, reports = _tests_of_task(sub, run), reports_of(run)
+    run = sub.run_with("has_tests")
+    known, reports = tests_of_task(sub, run), reports_of(run)
     for pattern in listed(test):
-        if not any(_matches(one, pattern) for one in known):
+        if not any(matches_test(one, pattern) for one in known):
             names = {one.rpartition("::")[2] for one in known}
             raise TaskFault(f'no test of the task matches "{pattern}". {suggest(pattern, names)}')
-    chosen = [one for one in known if not test or any(_matches(one, p) for p in listed(test))]
+    chosen = [one for one in known if not test or any(matches_test(one, p) for p in listed(test))]
     if not chosen:
         raise TaskFault(f"the run {run.name} finds no tests")
     if sub.has_reference:
@@ -64,20 +64,20 @@ def passed(report: Report | None) -> bool:
     return bool(report and report.get("passed") is True)
 
 
-def _tests_of_task(sub: Submission, run: Run) -> list[str]:
+def tests_of_task(sub: Submission, run: Run) -> list[str]:
     """Those that the reference met. Without one, those met, and those that the source shows."""
     source = sub.reference.run(run.name) if sub.has_reference else run
     lists = [one["collected"] for one in source.news if isinstance(one.get("collected"), list)]
     found = list(dict.fromkeys(map(str, lists[0] if lists else [])))
-    if sub.has_reference:
-        return found
     met = {one.partition("[")[0] for one in found}
+    declared = sub.setting(run.name, "declared")(sub.task_dir)
+    # pytest knows best which functions are tests, and knows nothing of locked cells.
     return found + [
-        one for one in sub.setting(run.name, "declared")(sub.task_dir) if one not in met
+        one for one in declared if one not in met and not (sub.has_reference and "::" in one)
     ]
 
 
-def _matches(test: str, pattern: str) -> bool:
+def matches_test(test: str, pattern: str) -> bool:
     """Its id, or any run of the id's parts, with or without its parameters."""
     name, bracket, parameters = test.partition("[")
     parts = name.replace("/", "::").split("::")
@@ -89,7 +89,7 @@ def _matches(test: str, pattern: str) -> bool:
 
 def _verdict(run: Run, test: str, report: Report | None) -> Verdict:
     """Feedback gives the test's name, and where the candidate's own code raised. Nothing else."""
-    name = test.partition("::")[2].partition("[")[0]
+    name = test.split("::", 1)[-1].partition("[")[0]
     if report is None:
         cause = f": the run {run.name} {run.failure}" if run.failure else ""
         told = cause.replace(test, name)

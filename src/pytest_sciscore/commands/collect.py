@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         f"{len(done.unchanged):,} unchanged",
         *_findings(task, download, roster, done, present),
         "",
-        f"grade them: pytest --sciscore {word(task.folder)}"
+        f"grade them: pytest --sciscore {word(task.home)}"
         + f" --sciscore-solutions={word(solutions)}" * bool(args.solutions),
     )
     return 0
@@ -96,7 +96,7 @@ def _admit(download: Download, roster: Roster | None, path: Path) -> None:
 def _carry_marks(task: Task, done: Collection) -> None:
     """What was marked anonymously counts for the student whose it turns out to be."""
     if done.unmasked:
-        log = ReviewLog(task.folder, task.leaves)
+        log = ReviewLog(task.home, task.leaves)
         log.refresh()
         carried = [
             replace(review, candidate=done.unmasked[name])

@@ -7,15 +7,20 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from pytest_sciscore.engine.session import RunOptions, Session, default_cache
 from pytest_sciscore.errors import in_file, shown
+from pytest_sciscore.loading.candidates import Candidate, survey
 from pytest_sciscore.running import DEFAULT_CACHE
 from pytest_sciscore.task.model import Task
 from pytest_sciscore.wording import printable
+
+T = TypeVar("T")
 
 
 def create(files: Mapping[Path, bytes | Path]) -> None:
@@ -45,6 +50,29 @@ def say(*lines: str) -> None:
     """Print in any locale, with nothing in a name able to act on the terminal."""
     ascii_only = (sys.stdout.encoding or "").lower().replace("-", "") != "utf8"
     print(printable("\n".join(lines), ascii_only=ascii_only))
+
+
+def with_progress(items: Sequence[T], doing: str) -> Iterator[T]:
+    """The items, with a count on standard error: often on a terminal, and seldom in a log."""
+    on_terminal, last = sys.stderr.isatty(), time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - last > (0.2 if on_terminal else 10):
+            last, end = time.monotonic(), "\x1b[K\r" if on_terminal else "\n"
+            print(f"{doing}: {done:,} of {len(items):,}", end=end, file=sys.stderr, flush=True)
+        yield item
+    print("\x1b[K" * on_terminal, end="", file=sys.stderr, flush=True)
+
+
+def candidates_of(task: Task, solutions: Path | None) -> list[Candidate]:
+    """At least one. Whatever lies among them and is not one is named."""
+    found, notices = survey(task, solutions and solutions.absolute())
+    for notice in notices:
+        print(printable(f"sciscore: {notice}"), file=sys.stderr)
+    if not found:
+        raise in_file(
+            solutions or task.solutions, "there are no candidates here. Give --solutions."
+        )
+    return found
 
 
 def word(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Make a task from a PaperBench or ARC-Bench rubric. Each leaf needs review until it is bound."""
+"""Make a task from a PaperBench or ARC-Bench rubric, or from an nbgrader notebook."""
 
 import argparse
 import json
@@ -10,12 +10,14 @@ from pathlib import Path
 from pytest_sciscore.artifacts import parse_json
 from pytest_sciscore.artifacts.limits import MIB
 from pytest_sciscore.commands.common import create, say, word
+from pytest_sciscore.course import nbgrader
 from pytest_sciscore.errors import in_file, shown
+from pytest_sciscore.loading.load import load_task
 from pytest_sciscore.loading.outline import read_rubric
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.rubric.tree import Node
 from pytest_sciscore.task.decode import read_file
-from pytest_sciscore.wording import clip, one_line, wrap
+from pytest_sciscore.wording import clip, one_line, some, wrap
 
 _HEAD = """\
 # rubric.json supplies the tree, the weights and the text. This file binds checks to its leaves.
@@ -42,7 +44,7 @@ _MOST_BYTES = MIB // 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("rubric", metavar="RUBRIC.json", type=Path)
+    parser.add_argument("rubric", metavar="FILE", type=Path, help="rubric.json, or a notebook")
     parser.add_argument("folder", metavar="DIR", type=Path, help="such as tasks/pinn")
     parser.add_argument(
         "--aggregate",
@@ -54,6 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = Path(os.path.abspath(args.folder))
+    if args.rubric.suffix.lower() == ".ipynb":
+        return _import_notebook(args.rubric, folder)
     root, warnings = read_rubric(args.rubric)
     scorer = Scorer(root, args.aggregate)
     if not scorer.total({}).high:
@@ -74,6 +78,20 @@ def run(args: argparse.Namespace) -> int:
         "",
         f"bind checks in:   {shown(folder / 'task.toml')}",
         f"make a candidate: sciscore start {word(folder)} first",
+    )
+    return 0
+
+
+def _import_notebook(notebook: Path, folder: Path) -> int:
+    files = nbgrader.task_files(notebook)
+    create({folder / name: data for name, data in files.items()})
+    task = load_task(folder)
+    by_hand = sum(not leaf.section.check for leaf in task.leaves.values())
+    inputs = [name.removeprefix("inputs/") for name in files if name.startswith("inputs/")]
+    say(
+        f"wrote the task {shown(folder)}, out of {task.spec.points:g} points: "
+        f"{len(task.leaves) - by_hand} cells are tests, and {by_hand} wait for `sciscore mark`",
+        f"inputs/ has {some(inputs) or 'nothing'}. Put there whatever else the notebook reads.",
     )
     return 0
 

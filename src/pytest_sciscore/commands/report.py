@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_sciscore.errors import NotFinalError, UserError, suggest
+from pytest_sciscore.errors import NotFinalError, UserError, in_file, suggest
 from pytest_sciscore.report.exports.feedback import feedback, file_names
 from pytest_sciscore.report.exports.gradebook import gradebook, long_form
 from pytest_sciscore.report.exports.markdown import markdown
@@ -26,7 +26,9 @@ from pytest_sciscore.wording import count, one_line, some
 NOT_FINAL = 3
 _REWARDS = {"gradescope": gradescope, "harbor": harbor}
 _FEEDBACK = {"feedback": ".txt", "feedback-html": ".html"}
-FORMATS = ("text", "html", "markdown", "csv", "csv-long", *_FEEDBACK, "paperbench", *_REWARDS)
+_UPLOADS = ("canvas", "moodle", "moodle-feedback")
+FORMATS: tuple[str, ...] = ("text", "html", "markdown", "csv", "csv-long", "paperbench")
+FORMATS += (*_FEEDBACK, *_REWARDS, *_UPLOADS)
 _SUFFIXES = {".html": "html", ".htm": "html", ".csv": "csv", ".md": "markdown", ".txt": "text"}
 
 
@@ -40,7 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--task", metavar="ID", help="report on this task, or suite, alone")
     kinds = "for gradescope and harbor: score (default), strict, or a metric's name"
     add("--reward", metavar="KIND", help=kinds)
-    add("--model-marks", action="store_true", help="let a model's marks count in that reward")
+    add(
+        "--model-marks", action="store_true", help="let a model's marks count in a reward or an LMS"
+    )
+    add("--roster", metavar="FILE", type=Path, help="for canvas and moodle: the sheet to fill in")
+    add("--column", metavar="NAME", help="the sheet's column, where it has several assignments")
     add("-v", "--verbose", action="store_true", help="leave nothing out of the text format")
 
 
@@ -50,9 +56,11 @@ def run(args: argparse.Namespace) -> int:
     results = load_results(args.results)
     if kind in _REWARDS:
         _check_reward(results, args.reward)
-    elif args.reward or args.model_marks:
+    elif args.reward or (args.model_marks and kind not in _UPLOADS):
         option = "--reward" if args.reward else "--model-marks"
         raise UserError(f"{option}: {kind} has no reward. Give --format {' or '.join(_REWARDS)}.")
+    if (kind in _UPLOADS) != bool(args.roster) or (args.column and not args.roster):
+        raise UserError(f"--roster FILE goes with --format {' or '.join(_UPLOADS)}. Give both.")
     results = narrow(results, args.task, args.candidate)
     if output and os.path.exists(output) and os.path.samefile(output, args.results):
         raise UserError(f"{output}: is the results file itself. Give -o another path.")
@@ -61,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
             _tell(notice)
     if kind == "text" and output is None:
         show(render(results, **vars(standard_screen(args.verbose))))
+    elif kind in _UPLOADS:
+        _write_upload(kind, results, args, output)
     elif kind in _FEEDBACK and output and (args.candidate is None or os.path.isdir(output)):
         _write_feedback(kind, results, output)
     else:
@@ -104,6 +114,35 @@ def _write_feedback(kind: str, results: Results, folder: Path) -> None:
     for name, file in file_names(texts, _FEEDBACK[kind]).items():
         write_atomically(folder / file, texts[name])
     print(one_line(f"{folder}: feedback for {count(len(texts), 'candidate')}"))
+
+
+def _write_upload(
+    kind: str, results: Results, args: argparse.Namespace, output: Path | None
+) -> None:
+    from pytest_sciscore.course.gradebooks import feedback_archive, filled_sheet
+    from pytest_sciscore.course.rosters import read_roster
+
+    roster, lms = read_roster(args.roster), kind.partition("-")[0]
+    if roster.lms != lms:
+        raise in_file(
+            args.roster, f"this is not {lms.title()}'s sheet. Give that, or --format {roster.lms}."
+        )
+    graded = [task for task in results.tasks if task.candidates]
+    _only("task", [task.id for task in graded], kind)
+    task = graded[0] if args.model_marks else without_model_marks(graded[0])
+    if task is not graded[0]:
+        _tell("a model's marks count as ungraded without --model-marks")
+    if kind == lms:
+        upload = filled_sheet(task, roster, args.column)
+    else:
+        pages = _feedback("feedback-html", replace(results, tasks=[task]))
+        upload = feedback_archive(pages, roster)
+    if output:
+        write_atomically(output, upload.data)
+    else:
+        sys.stdout.buffer.write(upload.data)
+    for remark in upload.remarks:
+        _tell(remark)
 
 
 def narrow(results: Results, task_id: str | None, name: str | None) -> Results:

@@ -73,7 +73,7 @@ def handed_out(runner: TaskRunner) -> dict[str, bytes | Path]:
                 raise status
             if stat.S_ISREG(status.st_mode):
                 files[name] = folder / name
-    if task.seeds:
+    if task.spec.inputs.generate:
         inputs = runner.inputs(USUAL)
         made = [name for name in inputs.names() if is_output(name, task.spec.inputs.outputs)]
         files |= {name: inputs.bytes(name) for name in made}

@@ -25,7 +25,7 @@ from pytest_sciscore.task.decode import read_file
 _TITLE_ROWS = 50
 _MOST_CELLS = 10_000_000
 # What keeps a spreadsheet from taking a cell for a formula.
-_GUARD = re.compile(r"^'(?=\s*[=+\-@])")
+_GUARD = re.compile(r"(?:^|(?<=;))'(?=\s*[=+\-@])")
 
 
 class SheetRow(NamedTuple):
@@ -41,6 +41,7 @@ class Spreadsheet:
     """Those below the header that hold something. Each is at least as wide as the header."""
     has_mark: bool = False
     """The file begins with a byte-order mark."""
+    delimiter: str = ","
 
     def column(self, name: str) -> int | None:
         """Case and spacing do not matter."""
@@ -124,8 +125,9 @@ def open_sheet(
     data = read_file(path, lambda data, _: data)
     if len(data) > limits.TEXT_BYTES:
         raise in_file(path, f"is larger than the limit of {limits.TEXT_BYTES >> 20} MiB")
-    best: tuple[list[SheetRow], Iterator[SheetRow]] | None = None
-    for rows in _workbook(path, data) if data.startswith(b"PK\x03\x04") else _text(path, data):
+    best: tuple[list[SheetRow], Iterator[SheetRow], str] | None = None
+    is_workbook = data.startswith(b"PK\x03\x04")
+    for delimiter, rows in _workbook(path, data) if is_workbook else _text(path, data):
         head: list[SheetRow] = []
         try:
             head.extend(islice(rows, _TITLE_ROWS))
@@ -135,11 +137,11 @@ def open_sheet(
         tops = (i for i, row in enumerate(head) if is_header(row.cells, following[i]))
         top = next(tops, None)
         if top is not None and (best is None or len(head[top].cells) > len(best[0][0].cells)):
-            best = head[top:], rows
+            best = head[top:], rows, delimiter
     if best is None:
         raise in_file(path, f"its header was not found. {remedy}")
     (_, header), *below = *best[0], *best[1]
-    sheet = Spreadsheet(path, header, [], data.startswith((b"\xef\xbb\xbf", b"\xff\xfe")))
+    sheet = Spreadsheet(path, header, [], data.startswith((b"\xef\xbb\xbf", b"\xff\xfe")), best[2])
     for line, cells in below:
         if "".join(cells[len(header) :]).strip():
             problem = "it has more cells than the header. Put quotes around a cell with a comma."
@@ -149,9 +151,9 @@ def open_sheet(
     return sheet
 
 
-def as_csv(rows: Sequence[Sequence[object]], *, mark: bool) -> bytes:
+def as_csv(rows: Sequence[Sequence[object]], *, mark: bool, delimiter: str = ",") -> bytes:
     """Without a byte-order `mark`, Excel does not take a file for UTF-8."""
-    csv.writer(out := io.StringIO()).writerows(rows)
+    csv.writer(out := io.StringIO(), delimiter=delimiter).writerows(rows)
     return out.getvalue().encode("utf-8-sig" if mark else "utf-8", "replace")
 
 
@@ -164,7 +166,7 @@ def _raising(error: UserError) -> Iterator[SheetRow]:
     raise error
 
 
-def _text(path: Path, data: bytes) -> Iterator[Iterator[SheetRow]]:
+def _text(path: Path, data: bytes) -> Iterator[tuple[str, Iterator[SheetRow]]]:
     """The rows, as each delimiter splits them."""
 
     def rows(delimiter: str) -> Iterator[SheetRow]:
@@ -182,10 +184,10 @@ def _text(path: Path, data: bytes) -> Iterator[Iterator[SheetRow]]:
 
     with blaming("", lambda message: in_file(path, f"{message[2:]}. Save it as CSV or .xlsx.")):
         text = to_utf8(data).decode().replace("\r\r\n", "\r\n")
-    return map(rows, ",;\t|")
+    return ((delimiter, rows(delimiter)) for delimiter in ",;\t|")
 
 
-def _workbook(path: Path, data: bytes) -> Iterator[Iterator[SheetRow]]:
+def _workbook(path: Path, data: bytes) -> Iterator[tuple[str, Iterator[SheetRow]]]:
     """The rows of each of its sheets."""
     import openpyxl
 
@@ -205,7 +207,7 @@ def _workbook(path: Path, data: bytes) -> Iterator[Iterator[SheetRow]]:
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         problem = f"cannot be read as a workbook ({error!s:.100}). Save it as CSV or .xlsx."
         raise in_file(path, problem) from None
-    return map(iter, pages)
+    return ((",", iter(rows)) for rows in pages)
 
 
 def _shown(cell: Any) -> str:

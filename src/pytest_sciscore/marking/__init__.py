@@ -1,1 +1,1 @@
-"""Marking by hand: the store of reviews, the work that a leaf shows, the page and the sheet."""
+"""Marking: the work that a leaf shows, and its marks from a page, a sheet or a model."""

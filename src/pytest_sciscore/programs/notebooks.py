@@ -1,7 +1,7 @@
 """Read a notebook of any format version, through nbformat. Its stored outputs are never used."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_sciscore.artifacts import ArtifactError
 
@@ -25,14 +25,45 @@ def read_notebook(text: str, name: str) -> Any:
     return notebook
 
 
-def code_cells(text: str, name: str) -> tuple[list[str], list[int]]:
-    """Their sources, and the numbers, from 1, of those that are marked as raising."""
+class Cell(NamedTuple):
+    source: str
+    name: str = ""
+    """nbgrader's id for it."""
+    may_raise: bool = False
+    is_test: bool = False
+
+
+def nbgrader_of(cell: Any) -> dict[str, Any]:
+    found = cell.metadata.get("nbgrader")
+    return found if isinstance(found, dict) else {}
+
+
+def code_cells(text: str, name: str) -> list[Cell]:
     notebook = read_notebook(text, name)
     kernel = (notebook.get("metadata") or {}).get("kernelspec")
     language = str(kernel.get("language") or "python") if isinstance(kernel, dict) else "python"
     if "python" not in language.lower():
         raise ArtifactError(f"{name} is a notebook in {language:.40}, and only Python is run")
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    tags = [str(cell.metadata.get("tags")) for cell in cells]
-    sources = ["" if "skip-execution" in tags[at] else cell.source for at, cell in enumerate(cells)]
-    return sources, [at for at, own in enumerate(tags, 1) if "raises-exception" in own]
+    return [
+        Cell(
+            "" if "skip-execution" in tags else cell.source,
+            str(marks.get("grade_id") or ""),
+            "raises-exception" in tags,
+            bool(marks.get("grade") and not marks.get("solution")),
+        )
+        for cell in notebook.cells
+        if cell.cell_type == "code"
+        for tags, marks in [(str(cell.metadata.get("tags")), nbgrader_of(cell))]
+    ]
+
+
+def with_locked(cells: list[Cell], locked: list[Cell]) -> list[Cell]:
+    """The task's cells, in the places of their namesakes. A test that has none comes last."""
+    merged = [cell._replace(is_test=False) for cell in cells]
+    places = {cell.name: at for at, cell in enumerate(cells) if cell.name}
+    for cell in locked:
+        if cell.name in places:
+            merged[places[cell.name]] = cell
+        elif cell.is_test:
+            merged.append(cell)
+    return merged

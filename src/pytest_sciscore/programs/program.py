@@ -105,7 +105,7 @@ class Program:
     def under(self, conditions: Conditions) -> Program:
         """The same code under other conditions."""
         if conditions not in self.variants:
-            variant = self.variants[conditions] = Program(
+            variant = self.variants[conditions] = type(self)(
                 self.task_runner,
                 self.code,
                 owner=self.owner,

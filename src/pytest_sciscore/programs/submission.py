@@ -111,7 +111,7 @@ class Submission(Files):
         """The leaf's run, or else the only one that has this key, such as `call`."""
         names = [name for name in self.run_names if self.setting(name, key)]
         if len(names) != 1:
-            wanted = "script" if key == "patterns" else key
+            wanted = {"patterns": "script", "has_tests": "pytest"}.get(key, key)
             raise TaskFault(f'the check needs one run with {wanted}: add it, or set run = "<name>"')
         return self.run(names[0])
 

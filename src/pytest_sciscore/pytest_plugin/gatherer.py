@@ -20,10 +20,11 @@ from pytest_sciscore.pytest_plugin.nodes import PAYLOAD, is_grading
 from pytest_sciscore.pytest_plugin.plan import Plan, Settings, TaskPlan
 from pytest_sciscore.pytest_plugin.scheduler import CandidateScheduler
 from pytest_sciscore.results import build
+from pytest_sciscore.results.adjustments import read_adjustments
 from pytest_sciscore.results.attempts import read_attempts
 from pytest_sciscore.results.build import ungraded
 from pytest_sciscore.results.gates import exit_status
-from pytest_sciscore.results.model import Attempt, Results, TaskResult
+from pytest_sciscore.results.model import Adjustment, Attempt, Results, TaskResult
 from pytest_sciscore.results.store import (
     check_writable,
     encode,
@@ -31,6 +32,7 @@ from pytest_sciscore.results.store import (
     write_atomically,
 )
 from pytest_sciscore.task import reviews
+from pytest_sciscore.wording import some
 
 _MOST_IN_A_SHARE = 20
 
@@ -44,6 +46,7 @@ class Gatherer:
         self._settings = settings
         self._plan = plan
         self._attempts = {one.task.id: _attempts(one.cohort) for one in plan.tasks}
+        self._adjustments = {one.task.id: _adjustments(one.cohort) for one in plan.tasks}
         self._gatekeeper = Gatekeeper(settings, plan)
         self._other_failure = False
         self._workers = 0
@@ -56,6 +59,10 @@ class Gatherer:
         """The account that an item belongs to, and its leaf. None for an ordinary test."""
         found = self._plan.find(nodeid)
         return (self.ledger.account(*found[:2]), found[2]) if found else None
+
+    @property
+    def folders(self) -> dict[str, Path]:
+        return {one.task.id: one.task.home for one in self._plan.tasks}
 
     def is_leaf(self, nodeid: str) -> bool:
         return self._plan.candidate(nodeid) is not None
@@ -151,7 +158,7 @@ class Gatherer:
         results = build.results(kept, as_published=self._settings.as_published)
         results.shard, results.invalid_tasks = plan.shard, plan.invalid
         own = (text for account in self.ledger.accounts for text in account.notices)
-        results.notices = sorted({*plan.notices, *own, *self._changes()})
+        results.notices = sorted({*plan.notices, *own, *self._changes(), *self._unadjusted()})
         return results
 
     def _changes(self) -> Iterator[str]:
@@ -161,9 +168,17 @@ class Gatherer:
             if changed := [path.name for path in task.changes() if path.name != reviews.FILE]:
                 yield f"{task.id} changed while it was graded: {', '.join(changed):.200}"
 
+    def _unadjusted(self) -> Iterator[str]:
+        for one in self._plan.tasks:
+            found = {candidate.name for candidate in one.cohort.found}
+            if absent := sorted(self._adjustments[one.task.id].keys() - found):
+                yield f"{one.task.id}: adjustments.csv names no candidate here: {some(absent, 20)}"
+
     def _task_result(self, plan: TaskPlan) -> TaskResult:
         """Its attempts are those graded, and the missing ones that would have been."""
         candidates = self.ledger.candidates(plan.task)
+        for one in candidates:
+            one.adjustments = self._adjustments[plan.task.id].get(one.name, [])
         attempts = {one.candidate: one for one in self._attempts[plan.task.id]}
         names = {one.name for one in candidates}
         # Nothing says whether -k or a pasted id would have chosen a missing one.
@@ -220,6 +235,11 @@ def _attempts(cohort: Cohort) -> list[Attempt]:
         Attempt(candidate=one.name, agent=one.agent, model=one.model) for one in cohort.answers
     ]
     return [*(read_attempts(cohort.folder) if cohort.folder else ()), *answered]
+
+
+def _adjustments(cohort: Cohort) -> dict[str, list[Adjustment]]:
+    names = {one.name for one in cohort.found}
+    return read_adjustments(cohort.folder, names) if cohort.folder else {}
 
 
 def _require_distinct(**paths: Path | None) -> None:

@@ -13,6 +13,7 @@ import pytest
 from pytest_sciscore.engine.ledger import Account
 from pytest_sciscore.pytest_plugin.gatekeeper import OF_A_GATE
 from pytest_sciscore.pytest_plugin.gatherer import Gatherer
+from pytest_sciscore.report.exports.annotations import annotations
 from pytest_sciscore.report.terminal import render
 from pytest_sciscore.report.terminal.screen import speaks_unicode
 from pytest_sciscore.wording import printable
@@ -49,6 +50,9 @@ class Summary:
                     writer.markup(text, **{style: True}) if style else text for text, style in line
                 )
                 terminalreporter.write_line("".join(parts))
+            if os.environ.get("GITHUB_ACTIONS") == "true":
+                for command in annotations(results, self._gatherer.folders):
+                    terminalreporter.write_line(command)
         for remark in self._gatherer.remarks:
             terminalreporter.write_line(printable(remark, ascii_only=ascii_only), red=True)
         # The short summary comes next. Its ids can be pasted back, but many would bury the report.

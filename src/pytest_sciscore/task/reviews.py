@@ -69,7 +69,9 @@ class ReviewLog:
         self.entries: dict[tuple[str, str], ReviewEntry] = {}
         """By candidate and leaf, as they were written."""
         self.deductions: dict[str, Deduction] = {}
-        self._by_people: dict[tuple[str, str], ReviewEntry] = {}
+        self.by_people: dict[tuple[str, str], ReviewEntry] = {}
+        self.by_models: dict[tuple[str, str, str], ReviewEntry] = {}
+        """Also by model, and also where a person's review wins."""
 
     def refresh(self) -> None:
         if self.path.exists() and self.path.stat().st_size > MOST_BYTES:
@@ -116,9 +118,11 @@ class ReviewLog:
                 self.deductions[entry.id] = entry
                 continue
             key = entry.candidate, entry.leaf
-            if not entry.model:
-                self._by_people[key] = entry
-            own = self._by_people.get(key)
+            if entry.model:
+                self.by_models[*key, entry.model] = entry
+            else:
+                self.by_people[key] = entry
+            own = self.by_people.get(key)
             same_files = own and (own.is_of(entry.content_hash) or entry.is_of(own.content_hash))
             self.entries[key] = own if own and same_files else entry
         self.text = text

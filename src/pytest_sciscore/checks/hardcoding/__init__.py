@@ -31,7 +31,7 @@ def no_hardcoded_result(sub: Submission, *, file: Names | None = None) -> Verdic
     file: the outputs to watch. Omitted: all of them.
     """
     outputs = written_outputs(sub, listed(file))
-    if not outputs and any(sub.setting(name, "pytest") for name in sub.run_names):
+    if not outputs and any(sub.setting(name, "has_tests") for name in sub.run_names):
         return _by_tests(sub)
     if not outputs:
         causes = [f"; the run {n} {sub.run(n).failure}" for n in sub.run_names if not sub.run(n).ok]
@@ -86,7 +86,7 @@ def _cases(sub: Submission) -> dict[str, list[Any]]:
 
 def _by_tests(sub: Submission) -> Verdict:
     """Tests that work their answers out from the inputs must go on passing when those change."""
-    name = sub.run_with("pytest").name
+    name = sub.run_with("has_tests").name
 
     def passing(one: Submission) -> set[str]:
         return {test for test, report in reports_of(one.run(name)).items() if passed(report)}

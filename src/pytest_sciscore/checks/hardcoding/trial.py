@@ -52,7 +52,7 @@ def written_outputs(sub: Submission, chosen: tuple[str, ...]) -> list[Output]:
         else:
             files = (
                 []
-                if readers_of_answers(run) or sub.setting(name, "pytest")
+                if readers_of_answers(run) or sub.setting(name, "has_tests")
                 else run.names() or [STDOUT]
             )
         files += [ANSWERS] * (not chosen and bool(readers_of_answers(run)))

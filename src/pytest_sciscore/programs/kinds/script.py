@@ -6,7 +6,7 @@ The kinds that call a function or run tests build on this one, since a script ma
 import json
 import keyword
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,14 +14,14 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec.structs import replace
 
-from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.artifacts import ArtifactError, decode_text
 from pytest_sciscore.errors import Invalid
 from pytest_sciscore.programs.kinds import Launch, RunKind, Setting, Unfit
-from pytest_sciscore.programs.notebooks import code_cells
+from pytest_sciscore.programs.notebooks import Cell, code_cells, with_locked
 from pytest_sciscore.running import Cause, Ending, Outcome
 from pytest_sciscore.running.files import CLUTTER
 from pytest_sciscore.running.job import CHANNEL, OURS
-from pytest_sciscore.task.decode import require_inside
+from pytest_sciscore.task.decode import read_file, require_inside, require_present
 from pytest_sciscore.task.schema import Names, doc
 from pytest_sciscore.wording import some
 
@@ -41,6 +41,7 @@ class ScriptRun(RunKind, frozen=True, kw_only=True):
         Literal["stop", "continue"], doc("continue: go on after a cell that raises")
     ] = "stop"
     parameters: Annotated[dict[str, Any], doc("Values for the script's first assignments")] = {}
+    locked: Annotated[str, doc("A notebook of the task, whose cells replace their namesakes")] = ""
 
     @property
     def patterns(self) -> tuple[str, ...]:
@@ -49,9 +50,15 @@ class ScriptRun(RunKind, frozen=True, kw_only=True):
     def validate(self, key: str, folder: Path) -> None:
         require_inside(f"{key}.script", self.patterns)
         given: dict[str, Any] = {"parameters": self.parameters, "matrix": self.matrix}
-        for table, is_set in (given | {"on_error": self.on_error != "stop"}).items():
+        for table, is_set in (
+            given | {"on_error": self.on_error != "stop", "locked": self.locked}
+        ).items():
             if is_set and not self.patterns:
                 raise Invalid(f"{key}.{table}", f"it is for a script. Add {ScriptRun.example}.")
+        require_present(f"{key}.locked", filter(None, [self.locked]), folder)
+        names = [cell.name for cell in self.locked_cells(folder)]
+        if not all(names) or len(set(names)) < len(names):
+            raise Invalid(f"{key}.locked", "give each of its code cells an nbgrader id of its own")
         for table, values in given.items():
             for name in values:
                 if not name.isidentifier() or keyword.iskeyword(name):
@@ -61,8 +68,24 @@ class ScriptRun(RunKind, frozen=True, kw_only=True):
         except TypeError as error:
             raise Invalid(f"{key}.parameters", f"{error}. Write it as a string.") from None
 
+    def locked_cells(self, folder: Path) -> list[Cell]:
+        def parse(data: bytes, name: str) -> list[Cell]:
+            return code_cells(decode_text(data, name), name)
+
+        return read_file(folder / self.locked, parse) if self.locked else []
+
+    @property
+    def has_tests(self) -> bool:
+        return bool(self.locked)
+
+    def declared(self, folder: Path) -> Iterator[str]:
+        """The ids of the tests that can be seen without running anything."""
+        return (cell.name for cell in self.locked_cells(folder) if cell.is_test)
+
     def packages(self) -> tuple[str, ...]:
-        return ("ipython",) * any(not pattern.endswith(".py") for pattern in self.patterns)
+        return ("ipython",) * any(
+            not name.endswith(".py") for name in (*self.patterns, self.locked) if name
+        )
 
     def paths(self) -> tuple[str, ...]:
         return self.patterns
@@ -78,14 +101,16 @@ class ScriptRun(RunKind, frozen=True, kw_only=True):
         file = self._find(setting)
         try:
             is_notebook, text = file.lower().endswith(".ipynb"), setting.code.text(file)
-            cells, may_raise = code_cells(text, file) if is_notebook else ([text], [])
+            cells = code_cells(text, file) if is_notebook else [Cell(text)]
         except ArtifactError as error:
             raise Unfit(f"since {error}") from None
+        cells = with_locked(cells, self.locked_cells(setting.task))
         return request | {
             "file": file,
-            "notebook": is_notebook,
-            "cells": cells,
-            "may_raise": may_raise,
+            "notebook": is_notebook or bool(self.locked),
+            "cells": [cell.source for cell in cells],
+            "may_raise": [at for at, cell in enumerate(cells, 1) if cell.may_raise],
+            "test_cells": [cell.name * cell.is_test for cell in cells] * bool(self.locked),
             "parameters": dict(setting.values),
             "figures": f"{setting.name}-figure-*.png",
             "only": setting.only or None,

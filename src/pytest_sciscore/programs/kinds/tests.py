@@ -61,8 +61,12 @@ class PytestRun(ScriptRun, frozen=True, kw_only=True):
             "needs": ["pytest"],
         }
 
+    @property
+    def has_tests(self) -> bool:
+        return True
+
     def declared(self, folder: Path) -> Iterator[str]:
-        """The ids of the tests that can be seen without running anything."""
+        yield from super().declared(folder)
         for name in self._test_files(folder):
             with suppress(SyntaxError, ValueError):
                 for node in ast.parse((folder / name).read_bytes()).body:

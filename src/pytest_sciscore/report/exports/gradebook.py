@@ -122,4 +122,8 @@ def _csv(header: Sequence[str], rows: Iterable[Row]) -> str:
 
 def safe_cell(value: str | float | None) -> str | float | None:
     """Text that no spreadsheet will run."""
-    return _FORMULA.sub(r"\1'", one_line(value)) if isinstance(value, str) else value
+    return without_formulas(one_line(value)) if isinstance(value, str) else value
+
+
+def without_formulas(text: str) -> str:
+    return _FORMULA.sub(r"\1'", text)

@@ -6,6 +6,7 @@ Its template writes the rest, and what a reader without scripts sees.
 
 import base64
 import hashlib
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -50,13 +51,17 @@ def render_html(results: Results) -> str:
 
 def feedback_pages(results: Results) -> dict[str, str]:
     """Each candidate's page, by name. It has no script, since an LMS would strip one."""
-    template, style = _template("feedback.html.jinja"), _asset("feedback.css")
-    return {
-        name: template.render(name=name, views=views, style=Markup(style), policy=_policy(style))
-        for name, views in disclosures(results).items()
-    }
+    found = disclosures(results)
+    return {name: plain_page("feedback", name=name, views=found[name]) for name in found}
 
 
+def plain_page(template: str, /, **values: Any) -> str:
+    style = _asset("feedback.css")
+    page = _template(f"{template}.html.jinja")
+    return page.render(values, style=Markup(style), policy=_policy(style))
+
+
+@cache
 def _template(name: str) -> jinja2.Template:
     return jinja2.Environment(
         autoescape=True,

@@ -55,6 +55,10 @@ def run_script(request: dict[str, Any], channel: Channel) -> tuple[types.ModuleT
         if at in skipped:
             error: BaseException | None = None
             failed = True
+        elif test := "".join(request["test_cells"][at : at + 1]):
+            log.write(cell=at, place=place)
+            log.finish_test(test, step())
+            continue
         else:
             log.write(cell=at, place=place)
             error = step()
@@ -151,6 +155,12 @@ class Log:
                 stream.flush()
         failure = self._describe(error, place) if error else {}
         self.write(done=at, shown=self.take_shown(), **failure)
+
+    def finish_test(self, name: str, error: BaseException | None) -> None:
+        """Nothing of a test is printed or shown, since it may be a hidden one."""
+        self.take_shown()
+        message = f"{type(error).__name__}: {error}".rstrip(": ")[:1000] if error else ""
+        self.write(test=name, passed=error is None, message=message)
 
     def take_shown(self) -> list[dict[str, Any]]:
         shown, self._shown, self._room = self._shown, [], _MOST_SHOWN

@@ -1,0 +1,111 @@
+"""A class's marks on a task, in points. The page, the sheet and the model all go through this."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from pytest_sciscore.errors import UserError, suggest
+from pytest_sciscore.loading.candidates import Candidate
+from pytest_sciscore.marking.store import add_reviews
+from pytest_sciscore.marking.work import Part, Shown
+from pytest_sciscore.task.model import Task
+from pytest_sciscore.task.reviews import Deduction, ReviewEntry, ReviewLog
+
+# Points are shown to this many places, and what is shown can be typed back.
+PLACES = 3
+
+
+class Markbook:
+    """A mark is tied to a candidate's files as they were when the book was opened."""
+
+    def __init__(
+        self, task: Task, shown: Shown, candidates: Iterable[Candidate], reviewer: str
+    ) -> None:
+        self.task, self.reviewer, self._shown = task, reviewer, shown
+        self.candidates: dict[str, Candidate] = {}
+        self.hashes: dict[str, str] = {}
+        for one in candidates:
+            self.candidates[one.name], self.hashes[one.name] = one, shown.content_hash(one)
+        self.log = ReviewLog(task.home, task.leaves)
+        self.log.refresh()
+        self._groups: dict[tuple[str, ...], list[list[str]]] = {}
+
+    def leaves(self, named: Sequence[str] = ()) -> list[str]:
+        """Those named, or else those that no check decides."""
+        for leaf in (leaf for leaf in named if leaf not in self.task.leaves):
+            remedy = suggest(leaf, self.task.leaves)
+            raise UserError(f'--leaf: {self.task.id} has no leaf "{leaf}". {remedy}')
+        return list(named) or [x.id for x in self.task.leaves.values() if not x.section.check]
+
+    def out_of(self, leaf: str) -> float:
+        """A leaf that is worth nothing, or too little to show, is marked out of 1."""
+        points = self.task.scorer.shares[leaf] * (self.task.spec.points or 100)
+        return points if points >= 0.01 else 1.0
+
+    def points(self, leaf: str, share: float) -> float:
+        return round(share * self.out_of(leaf), PLACES)
+
+    def share(self, leaf: str, points: float) -> float:
+        """Raises ValueError for points that the leaf does not have."""
+        most = self.out_of(leaf)
+        if points in {round(most, places) for places in (2, PLACES)} or abs(points - most) < 1e-9:
+            return 1.0
+        if not 0 <= points <= most:
+            raise ValueError(f"{leaf} is out of {round(most, PLACES):g}. Give from 0 to that.")
+        return points / most
+
+    def parts(self, leaf: str, name: str) -> list[Part]:
+        if self._shown.content_hash(self.candidates[name]) != self.hashes[name]:
+            raise UserError(
+                "this work has changed since marking began. Start `sciscore mark` again."
+            )
+        return self._shown.parts(self.candidates[name], self.task.leaves[leaf].section.show)
+
+    def answers(self, leaf: str) -> list[list[str]]:
+        """The candidates, with identical answers together."""
+        show = self.task.leaves[leaf].section.show
+        if show not in self._groups:
+            groups = defaultdict(list)
+            for name, candidate in self.candidates.items():
+                groups[self._shown.key(candidate, show)].append(name)
+            self._groups[show] = list(groups.values())
+        return self._groups[show]
+
+    def latest(self, leaf: str, name: str) -> ReviewEntry | None:
+        """It may be of earlier files."""
+        return self.log.entries.get((self.task.review_name(name), leaf))
+
+    def current(self, leaf: str, name: str, model: str | None = None) -> ReviewEntry | None:
+        """The review that counts, or one model's, or with "" a person's."""
+        key = self.task.review_name(name), leaf
+        found = self.log.by_models.get((*key, model)) if model else self.log.by_people.get(key)
+        found = self.latest(leaf, name) if model is None else found
+        return found if found and found.is_of(self.hashes[name]) else None
+
+    def review(
+        self,
+        leaf: str,
+        name: str,
+        score: float,
+        reason: str,
+        *,
+        model: str = "",
+        deductions: Iterable[str] = (),
+    ) -> ReviewEntry:
+        """Raises ValueError if the student would lose marks and not be told why."""
+        if score < 1 and not reason.strip():
+            raise ValueError("only full marks need no reason. Give one: the student is shown it.")
+        return ReviewEntry(
+            candidate=self.task.review_name(name),
+            leaf=leaf,
+            score=score,
+            reason=reason.strip(),
+            reviewer=model or self.reviewer,
+            content_hash=self.hashes[name],
+            model=model,
+            deductions=tuple(deductions),
+        )
+
+    def save(self, entries: Iterable[Deduction | ReviewEntry]) -> None:
+        add_reviews(self.task, entries, self.log)

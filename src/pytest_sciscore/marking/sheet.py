@@ -1,0 +1,75 @@
+"""Marking in a spreadsheet: a row for each candidate and leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_sciscore.errors import suggest
+from pytest_sciscore.loading.spreadsheets import Record, as_csv, read_records
+from pytest_sciscore.marking.marks import Markbook
+from pytest_sciscore.report.exports.gradebook import without_formulas
+from pytest_sciscore.running.files import digest
+from pytest_sciscore.task.reviews import ReviewEntry
+
+_COLUMNS = ("candidate", "leaf", "points", "reason")
+
+
+def as_sheet(book: Markbook, leaves: Sequence[str]) -> bytes:
+    """With the marks that people have given. `version` tells later which rows were edited."""
+    rows: list[Sequence[object]] = [(*_COLUMNS, "out_of", "version")]
+    for leaf in leaves:
+        for name in book.candidates:
+            points, reason = _mark(book, leaf, name)
+            version = f"v{book.hashes[name][:10]}-{_stamp(points, reason)}"
+            texts = [without_formulas(text) for text in (name, leaf, reason)]
+            shown = "" if points is None else f"{points:g}"
+            rows.append((*texts[:2], shown, texts[2], f"{book.points(leaf, 1):g}", version))
+    return as_csv(rows, mark=True)
+
+
+def read_sheet(book: Markbook, path: Path) -> list[ReviewEntry]:
+    """The marks that are new. One bad row raises UserError, with its line."""
+    found, lines = [], dict[tuple[str, str], int]()
+    for row in read_records(path, _COLUMNS[:3], ["reason", "version"]):
+        name, leaf = (
+            row.name_among("candidate", book.candidates),
+            row.name_among("leaf", book.task.leaves),
+        )
+        if name not in book.candidates:
+            raise row.error(f'there is no candidate "{name}". Correct the name, or remove the row.')
+        if leaf not in book.task.leaves:
+            raise row.error(f'there is no leaf "{leaf}". {suggest(leaf, book.task.leaves)}')
+        if lines.setdefault((name, leaf), row.line) != row.line:
+            raise row.error(f"{name} has {leaf} on line {lines[name, leaf]} too. Keep one row.")
+        if entry := _entry(book, row, name, leaf):
+            found.append(entry)
+    return found
+
+
+def _entry(book: Markbook, row: Record, name: str, leaf: str) -> ReviewEntry | None:
+    points, reason = row.number("points"), row["reason"]
+    files, _, written = row["version"].removeprefix("v").partition("-")
+    # A row that nobody edited must not undo a mark that was given since.
+    if _stamp(points, reason) in (written, _stamp(*_mark(book, leaf, name)), _stamp(None, "")):
+        return None
+    if points is None:
+        raise row.error("it has a reason and no points. Give the points.")
+    if not book.hashes[name].startswith(files):
+        raise row.error(
+            f"{name}'s work has changed since. Look at it, and clear this row's version."
+        )
+    try:
+        return book.review(leaf, name, book.share(leaf, points), reason)
+    except ValueError as error:
+        raise row.error(str(error)) from None
+
+
+def _mark(book: Markbook, leaf: str, name: str) -> tuple[float | None, str]:
+    review = book.current(leaf, name, "")
+    review = review and book.log.settled(review)
+    return (book.points(leaf, review.score), review.reason) if review else (None, "")
+
+
+def _stamp(points: float | None, reason: str) -> str:
+    return digest("" if points is None else f"{points:g}", reason.split())[:8]
