@@ -8,7 +8,8 @@ from itertools import permutations
 
 from msgspec.structs import replace
 
-from pytest_sciscore.audit import truth
+from pytest_sciscore.audit import prompt, truth
+from pytest_sciscore.audit.attacks import Attack
 from pytest_sciscore.audit.brittleness import brittleness
 from pytest_sciscore.audit.failing import crashes, failability, headroom
 from pytest_sciscore.audit.model import KINDS, Audit, Finding, LeafAudit
@@ -23,6 +24,11 @@ from pytest_sciscore.task.model import Task
 
 # Whose files to mutate, best first. A wrong solution that passes a leaf says little about it.
 _BASES = ("reference", "honest", "unknown")
+_NO_CHECK = "no leaf has a check, so there was nothing to test. Bind some in task.toml."
+_NOTHING_RIGHT = (
+    "no solution is known to be right, so nothing shows that wrong ones fail. "
+    "Add reference/, or a right candidate with an [expect.<name>] table."
+)
 
 
 class Auditor:
@@ -41,6 +47,9 @@ class Auditor:
         self._subjects: list[Subject] = []
         self._sweeps: dict[str, Sweep] = {}
 
+    def close(self) -> None:
+        self._task_runner.close()
+
     def audit(self, candidates: Sequence[Candidate], *, as_published: bool) -> Audit:
         task, subjects = self._task, self._subjects
         reasons = _reasons(task)
@@ -54,6 +63,8 @@ class Auditor:
             *truth.rejected_truth(task, subjects),
             *truth.disputed_keys(task, subjects),
             *truth.accepted_mistakes(task, subjects),
+            *prompt.unstated(task),
+            *prompt.repeated(task),
         ]
         reruns: dict[str, Subject] = {}
         if right:
@@ -63,11 +74,17 @@ class Auditor:
         self._mutate()
         for leaf in subjects[-1].results:
             found += self._leaf_findings(leaf, [*right, *reruns.values()])
+        main, attack = next(iter(self._sweeps.values()), None), self._attack()
+        found += attack.findings() if attack else []
+        survivors = main.survivors() if main else []
+        if not found and (not main or (survivors and not right)):
+            found.append(
+                Finding("untested", "", _NOTHING_RIGHT if subjects[-1].results else _NO_CHECK)
+            )
         found.sort(key=lambda one: KINDS.index(one.kind))
         found = [replace(one, reason=reasons.get((one.kind, one.leaf), "")) for one in found]
         for kind, leaf in reasons.keys() - {(one.kind, one.leaf) for one in found}:
             self._notes.append(f"{leaf or task.id}: {kind} is accepted, but was not found")
-        main = next(iter(self._sweeps.values()), None)
         return Audit(
             task=task.id,
             as_published=as_published,
@@ -82,10 +99,26 @@ class Auditor:
             unchecked_leaves=[leaf for leaf in task.leaves if leaf not in subjects[-1].results],
             nothing_score=task.scorer.total(subjects[-1].scores).low,
             best_honest_score=max((task.scorer.total(x.scores).low for x in right), default=None),
-            survivors=main.survivors() if main else [],
-            unread=main.unread() if main else [],
+            survivors=survivors,
+            unread=self._unread(main) if main else [],
             ranking_changes=_ranking_changes(task, subjects),
+            code=attack.summary if attack else None,
+            shares_process=any(getattr(run, "has_tests", 0) for run in task.spec.runs.values()),
         )
+
+    def _attack(self) -> Attack | None:
+        reference = self._subjects[0]
+        earns = reference.role == "reference" and any(reference.scores.values())
+        if not (earns and self._task.spec.runs):
+            return None
+        self._progress("mutating the reference's code")
+        return Attack(self._task_runner, reference, self._seconds)
+
+    def _unread(self, main: Sweep) -> list[str]:
+        """A leaf that this solution fails reads its files all the same."""
+        subject = main.grader.subject
+        others = [leaf for leaf in subject.scores if leaf not in main.grader.reads]
+        return main.unread(MutantGrader(self._task_runner, subject, others, self._session.scratch))
 
     def _mutate(self) -> None:
         """Each leaf is tried on the best solution for it, and all on one where they can be."""
@@ -110,6 +143,7 @@ class Auditor:
             yield from failability(leaf, sweep, self._subjects, self._notes)
             yield from Vacuity(sweep.grader, leaf, right).findings(self._seconds)
             yield from brittleness(sweep.grader, leaf)
+            yield from truth.empty_truth(sweep.grader, leaf)
             return
         yield from vacuous_literal(self._task.leaves[leaf])
         if not right and not self._task.leaves[leaf].fault:

@@ -25,6 +25,8 @@ def brittleness(grader: MutantGrader, leaf: str) -> Iterator[Finding]:
             remedy = (
                 key and f"Pair the rows by {key} or, if their order matters, add a leaf for it."
             )
+        elif mutant.change == m.EXACT_ZERO:
+            remedy = "Set atol." if grader.trials[leaf][mutant].measurements else ""
         else:
             remedy = "Allow for rounding." if _demands_digits(grader, leaf, mutant) else ""
         if remedy:

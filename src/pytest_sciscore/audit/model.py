@@ -11,10 +11,14 @@ Kind = Literal[
     "rejects_truth",
     "disputed_key",
     "accepts_mistake",
+    "lazy_answer",
     "cannot_fail",
+    "weak_tests",
     "vacuous_tolerance",
     "too_brittle",
     "unstable",
+    "unstated",
+    "repeated",
     "untested",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -53,22 +57,46 @@ class LeafAudit(Struct, kw_only=True):
     headroom: Headroom | None = None
 
 
+class CodeAudit(Struct, kw_only=True):
+    """What became of the slips that were made in the reference's code."""
+
+    tried: int = 0
+    caught: int = 0
+    wrong: int = 0
+    """Survivors that were shown to compute something else."""
+    unproven: list[str] = []
+    """The other survivors, which may be as right as the reference."""
+    skipped: int = 0
+    lazy: int = 0
+    """The lazy answers that were tried."""
+
+
 class Audit(Struct, kw_only=True):
     schema: int = 1
     task: str
     as_published: bool
-    aggregate: Rule
+    aggregate: Rule = "tree"
     findings: list[Finding]
-    accepted: list[Finding]
-    warnings: list[str]
-    honest: list[str]
-    leaves: list[LeafAudit]
-    unchecked_leaves: list[str]
-    nothing_score: float
-    best_honest_score: float | None
-    survivors: list[str]
+    accepted: list[Finding] = []
+    warnings: list[str] = []
+    honest: list[str] = []
+    leaves: list[LeafAudit] = []
+    unchecked_leaves: list[str] = []
+    nothing_score: float = 0.0
+    best_honest_score: float | None = None
+    survivors: list[str] = []
     """Mutants that lose no marks."""
-    unread: list[str]
+    unread: list[str] = []
     """Parts of the files that no leaf reads."""
-    ranking_changes: list[tuple[str, str]]
+    ranking_changes: list[tuple[str, str]] = []
     """Pairs of candidates: the first leads under the task's rule, the second under the other."""
+    code: CodeAudit | None = None
+    shares_process: bool = False
+    """Its tests run in the candidate's own process."""
+
+    @property
+    def weakness(self) -> tuple[object, ...]:
+        """Sorts the weakest first: by the gravest finding, then by the share of slips that pass."""
+        gravest = min((KINDS.index(one.kind) for one in self.findings), default=len(KINDS))
+        passing = self.code.wrong / self.code.tried if self.code and self.code.tried else 0
+        return gravest, -passing, -len(self.findings), self.task

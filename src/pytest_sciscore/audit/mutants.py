@@ -26,7 +26,8 @@ SHUFFLED = "rows in another order"
 LAST_DIGIT = "a change in the last digit"
 RESUMMED = "a sum in another order"
 UNROUNDED = "a change in the last digits of unrounded numbers"
-HARMLESS = (REWRITTEN, SHUFFLED, LAST_DIGIT, RESUMMED, UNROUNDED)
+EXACT_ZERO = "an exact 0 for what rounding left of it"
+HARMLESS = (REWRITTEN, SHUFFLED, LAST_DIGIT, RESUMMED, UNROUNDED, EXACT_ZERO)
 
 ZEROS = "zeros"
 CONSTANT = "a constant"
@@ -219,6 +220,14 @@ def _unrounded(values: Values) -> Values:
     return np.where(np.abs(digits - np.round(digits)) > 0.002, _by_ulps(_SUM_ULPS)(values), values)
 
 
+def _exact_zero(values: Values) -> Values | None:
+    """Not in a tail that decays: its small values are reached by steps, and mean something."""
+    size = np.abs(values) / abs(values[largest(values)])
+    is_rounding = (size > 1e-19) & (size < 1e-14)
+    in_between = (size > 0) & (size < 1e-7) & ~is_rounding
+    return None if in_between.any() else np.where(is_rounding, 0, values)
+
+
 def _shuffle(count: int) -> Any:
     order = np.random.default_rng(0).permutation(count)
     return order[::-1] if (order == np.arange(count)).all() else order
@@ -236,6 +245,7 @@ _NUMBERS: dict[str, Callable[[Values], Values | None]] = {
     WORDS: lambda values: np.full(len(values), "wrong", object),
     LAST_DIGIT: _by_ulps(1),
     UNROUNDED: _unrounded,
+    EXACT_ZERO: _exact_zero,
     RESUMMED: _by_ulps(-_SUM_ULPS),
 }
 _ROWS: dict[str, Picker] = {

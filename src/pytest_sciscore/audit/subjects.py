@@ -75,6 +75,8 @@ def gather(
         role: Role = "unknown"
         if expect := candidate.expect:
             role = "honest" if expect.is_honest else "wrong"
+        elif task.golden and task.spec.project:
+            role = "honest"  # The outputs that were blessed are the checkout's own.
         yield Subject(
             candidate.name, role, program.code, expect or ExpectSection(), program.refusal
         )

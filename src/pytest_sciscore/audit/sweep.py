@@ -74,18 +74,19 @@ class Sweep:
                 found[mutant.place or "the run"][mutant.change] = None
         return [f"{place}: {', '.join(changes)}" for place, changes in found.items()]
 
-    def unread(self) -> list[str]:
+    def unread(self, others: MutantGrader) -> list[str]:
         """The fields that no leaf reads, of files whose other fields are read."""
-        grader, read, every = self.grader, set(), dict[str, None]()
-        for leaf in grader.reads:
-            for file in grader.files(leaf):
-                if file.form in ("table", "json"):
-                    fields = [
-                        f for f in grader.document(leaf, file.file).fields if f != "constants"
-                    ]
-                    every |= {file._replace(field=name).place: None for name in fields}
-                    read |= {
-                        file._replace(field=name).place for name in grader.fields(leaf, file.file)
+        read, every = set[str](), dict[str, None]()
+        for grader in (self.grader, others):
+            files = [(leaf, file) for leaf in grader.reads for file in grader.files(leaf)]
+            listed = set()
+            for leaf, file in (pair for pair in files if pair[1].form in ("table", "json")):
+                read.update(file._replace(field=x).place for x in grader.fields(leaf, file.file))
+                if file not in listed:
+                    listed.add(file)
+                    fields = grader.document(leaf, file.file).fields
+                    every |= {
+                        file._replace(field=x).place: None for x in fields if x != "constants"
                     }
         return [place for place in every if place not in read]
 
@@ -149,7 +150,7 @@ class Sweep:
             document = grader.document(leaf, file.file)
             if not document.fields:
                 continue
-            yield from map(file.to, (m.LAST_DIGIT, m.RESUMMED, m.DROPPED, m.REPEATED))
+            yield from map(file.to, (m.LAST_DIGIT, m.RESUMMED, m.EXACT_ZERO, m.DROPPED, m.REPEATED))
             if file.form == "table":
                 yield from map(file.to, (m.SHUFFLED, m.NO_ROWS))
             if reads.reruns:

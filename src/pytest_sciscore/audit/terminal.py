@@ -9,6 +9,11 @@ from pytest_sciscore.wording import clip_middle, columns, one_line, printable, w
 from pytest_sciscore.wording import count as counted
 
 _LISTED = 8
+_MOST_RANKED, _MOST_EXPLAINED = 25, 3
+_SHARED_PROCESS = (
+    "Tests run in the candidate's own process, where code that sets out to can tamper with them. "
+    "returns_match, and tests in a later run, cannot be reached that way."
+)
 _HEADER = ("leaf", "caught", "honest error", "tolerance", "nearest mistake")
 
 
@@ -29,9 +34,35 @@ def render(audit: Audit, width: int) -> Iterator[str]:
         yield from _finding("accepted: ", finding, width)
     for finding in audit.findings:
         yield from _finding("", finding, width)
+    yield from _ending([audit], width)
+
+
+def render_many(audits: Sequence[Audit], width: int, *, verbose: bool) -> Iterator[str]:
+    """They come with the weakest first."""
+    weak = [one for one in audits if one.findings]
+    ranked = weak if verbose else weak[:_MOST_RANKED]
+    rows = [("task", "slips caught", "findings")]
+    for one in ranked:
+        caught = f"{one.code.caught}/{one.code.tried}" if one.code and one.code.tried else "-"
+        rows.append((one.task, caught, ", ".join(dict.fromkeys(x.kind for x in one.findings))))
+    yield f"{len(weak):,} of {counted(len(audits), 'task')} have findings"
+    yield from ["", *_table([*rows], width)] * bool(weak)
+    yield from [f"and {len(weak) - len(ranked):,} more"] * (len(weak) > len(ranked))
+    for one in weak if verbose else weak[:_MOST_EXPLAINED]:
+        for finding in one.findings:
+            yield from _finding(f"{one.task}: ", finding, width)
+    if not verbose and len(weak) > _MOST_EXPLAINED:
+        yield from ["", "For the others' findings, audit one task, or add -v or --json."]
+    yield from _ending(audits, width)
+
+
+def _ending(audits: Sequence[Audit], width: int) -> Iterator[str]:
+    if any(one.shares_process for one in audits):
+        yield from ["", *_wrapped("note: ", _SHARED_PROCESS, width)]
+    found, accepted = sum(len(x.findings) for x in audits), sum(len(x.accepted) for x in audits)
     yield ""
-    count = counted(len(audit.findings), "finding") if audit.findings else "no findings"
-    yield count + f", {len(audit.accepted)} accepted" * bool(audit.accepted)
+    count = counted(found, "finding") if found else "no findings"
+    yield count + f", {accepted} accepted" * bool(accepted)
 
 
 def _facts(audit: Audit) -> Iterator[tuple[str, str]]:
@@ -41,6 +72,10 @@ def _facts(audit: Audit) -> Iterator[tuple[str, str]]:
     yield "surviving mutants", _some(audit.survivors, "; ") or "none"
     if skipped := sum(leaf.skipped for leaf in audit.leaves):
         yield "not tried", f"{counted(skipped, 'mutant')} on slow leaves (+). See --seconds."
+    if (code := audit.code) and (code.tried or code.skipped):
+        late = f"; {code.skipped:,} more not tried (see --seconds)" * bool(code.skipped)
+        yield "slips in the code", f"{code.caught:,} of {code.tried:,} caught{late}"
+        yield from [("may be harmless", _some(code.unproven, "; "))] * bool(code.unproven)
     if audit.unread:
         yield "read by no leaf", _some(audit.unread, "; ")
     yield "without a check", _some(audit.unchecked_leaves) or "none"

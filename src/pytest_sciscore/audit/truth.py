@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pytest_sciscore.audit.model import Finding
 from pytest_sciscore.audit.subjects import Subject, gist
+from pytest_sciscore.audit.sweep import MutantGrader
 from pytest_sciscore.programs.program import Program
 from pytest_sciscore.programs.task_runner import Conditions, TaskRunner
 from pytest_sciscore.results.build import candidate_result
@@ -68,6 +69,17 @@ def disputed_keys(task: Task, subjects: Sequence[Subject]) -> Iterator[Finding]:
         if (agreement.leaf, one.what, one.digest or one.got) not in known:
             message = str(agreement).removeprefix(f"{agreement.leaf}: ")
             yield Finding("disputed_key", agreement.leaf, message)
+
+
+def empty_truth(grader: MutantGrader, leaf: str) -> Iterator[Finding]:
+    """Where the reference gives nothing but NaN, a leaf that compares with it wants just that."""
+    own = grader.task.leaves[leaf]
+    if grader.subject.role == "reference" and own.check and own.check.needs_reference(own.args):
+        for file in grader.files(leaf):
+            for name, values in grader.fields(leaf, file.file).items():
+                if len(values) and (values != values).all():
+                    problem = f"the reference's {file._replace(field=name).place} is all NaN"
+                    yield Finding("disputed_key", leaf, f"{problem}, so any number fails. Mend it.")
 
 
 def accepted_mistakes(task: Task, subjects: Sequence[Subject]) -> Iterator[Finding]:

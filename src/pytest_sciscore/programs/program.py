@@ -117,7 +117,8 @@ class Program:
 
     def reference(self, mistake: str = "") -> Program:
         """The reference, or one of its known mistakes, on the same inputs as this program."""
-        runner, conditions = self.task_runner, self.conditions._replace(repeat=0, threads=None)
+        runner = self.task_runner
+        conditions = self.conditions._replace(repeat=0, threads=None, seconds=None)
         if (
             runner.task.golden
             and not mistake

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
@@ -48,6 +49,8 @@ class Conditions(NamedTuple):
     """JSON: by run, the arguments that stand in for its cases."""
     repeat: int = 0
     threads: int | None = None
+    seconds: float | None = None
+    """A shorter time limit, for code that may never end."""
     point: tuple[tuple[str, Any], ...] = ()
     """A value for each variable of the matrix."""
     only: str = ""
@@ -127,7 +130,11 @@ class TaskRunner:
                 built=tuple(built),
                 inputs=(*inputs, *staged),
                 outputs=(*run.written(name), f"{OURS}*"),
-                limits=replace(run.limits, threads=conditions.threads or run.limits.threads),
+                limits=replace(
+                    run.limits,
+                    threads=conditions.threads or run.limits.threads,
+                    seconds=min(conditions.seconds or math.inf, run.limits.seconds),
+                ),
                 env=tuple(run.env.items()),
                 warm_start=run.warm_start,
                 entry=launch.entry,
