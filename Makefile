@@ -19,6 +19,7 @@ lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	for checks in tasks/*/checks; do $(BIN)/mypy $$checks || exit; done
 	$(BIN)/lint-imports --no-logo
 
 TASKS := $(patsubst %/task.toml,%,$(wildcard tasks/*/task.toml))

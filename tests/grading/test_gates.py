@@ -34,8 +34,8 @@ def test_a_gate_decides_the_exit_status(root, args, code):
     [
         (["tasks", "tests"], 1),
         (["tasks", "tests", "-n", "2"], 1),
-        (["-x"], 1),
-        (["-x", "-n", "2"], 1),
+        (["-x"], 0),
+        (["-x", "-n", "2"], 0),
         (["tasks", "broken"], 2),
         (["tasks", "broken", "-n", "2"], 1),
     ],

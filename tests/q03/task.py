@@ -6,6 +6,7 @@ from math import inf
 
 from support import ROOT
 
+from pytest_sciscore.studies import Cell
 from pytest_sciscore.testing import load_checks
 
 TASK = ROOT / "tasks" / "q03"
@@ -17,7 +18,7 @@ def module(name):
     return import_module(f"{checks.__name__}.{name}")
 
 
-RunKey, RUNS = module("protocol").RunKey, module("protocol").RUNS
+RUNS = module("protocol").GRID.cells
 GEOMETRIES = ("equilibrium", "stretched")
 
 VQE, HAMILTONIANS, SHOTS = "q03-code-vqe", "q03-code-hamiltonians", "q03-code-shot-tracking"
@@ -35,7 +36,7 @@ def shots_table(**rows):
     for name, pair in rows.items():
         for geometry, counts in zip(GEOMETRIES, pair, strict=True):
             for seed, count in enumerate(counts if isinstance(counts, list) else [counts] * 3):
-                table[RunKey(name.replace("_", "-"), geometry, seed)] = count
+                table[Cell((name.replace("_", "-"), geometry), seed)] = count
     assert len(table) == len(RUNS)
     return table
 

@@ -13,7 +13,7 @@ YES, NO, OPEN = {"supported"}, {"refuted"}, {"inconclusive"}
 
 
 def outcome(hypothesis, table):
-    tier = hypothesis.worst_tier(table)
+    tier = hypothesis.at_worst(table)
     return tier.score, set(tier.verdicts)
 
 
@@ -94,15 +94,15 @@ def without(table, *keys):
 
 
 def test_a_gap_counts_as_whichever_is_worse():
-    assert tiers.H2.worst_tier(without(successes(8, 6), RUNS[0])).score == 0.33
-    assert tiers.H2.worst_tier(without(successes(8, 6), RUNS[-1])).score == 0.33
-    assert tiers.H2.worst_tier(without(successes(9, 5), RUNS[0], RUNS[-1])).score == 1
+    assert tiers.H2.at_worst(without(successes(8, 6), RUNS[0])).score == 0.33
+    assert tiers.H2.at_worst(without(successes(8, 6), RUNS[-1])).score == 0.33
+    assert tiers.H2.at_worst(without(successes(9, 5), RUNS[0], RUNS[-1])).score == 1
 
 
 def test_a_third_gap_among_its_own_optimizers_leaves_a_hypothesis_untested():
     table = without(successes(12, 0), *RUNS[-3:])
-    assert tiers.H2.worst_tier(table) is tiers.H3.worst_tier(table) is None
-    assert tiers.H1.worst_tier(table).score == 1
+    assert tiers.H2.at_worst(table) is tiers.H3.at_worst(table) is None
+    assert tiers.H1.at_worst(table).score == 1
 
 
 @given(
@@ -112,7 +112,7 @@ def test_a_third_gap_among_its_own_optimizers_leaves_a_hypothesis_untested():
 )
 def test_hiding_runs_never_raises_a_score(counts, hidden, hypothesis):
     table = dict(zip(RUNS, counts, strict=True))
-    assert hypothesis.worst_tier(without(table, *hidden)).score <= hypothesis.tier(table).score
+    assert hypothesis.at_worst(without(table, *hidden)).score <= hypothesis.support(table).score
 
 
 @pytest.mark.parametrize(

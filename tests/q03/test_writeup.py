@@ -10,7 +10,7 @@ from q03.task import GEOMETRIES, RUNS, module, shots_table
 
 from pytest_sciscore import ArtifactError
 
-writeup, agreement = module("writeup"), module("writeup.agreement")
+writeup = module("writeup")
 TEXTS = {path.stem: path.read_text("utf-8") for path in Path(__file__).parent.glob("writeups/*")}
 
 FCI = {"equilibrium": -1.1372838, "stretched": -0.9981494}
@@ -34,19 +34,30 @@ LUCKY = shots_table(
 
 
 def data(shots=USUAL, unverified=(), missing=()):
-    runs = {}
+    found = {name: {} for name in ("error", "shots", "total", "final", "exact")}
     for key in set(RUNS) - set(missing):
-        place = GEOMETRIES.index(key.geometry)
-        error = ERRORS_MHA[key.optimizer][place][key.seed] / 1000
-        total = 1024 * CALLS[key.optimizer][place][key.seed]
-        exact = FCI[key.geometry] + error
-        runs[key] = agreement.Outcome(error, (exact - 0.003, exact), shots[key], total)
-    return agreement.Data(runs, FCI, frozenset(runs) - set(unverified))
+        optimizer, geometry = key.levels
+        place = GEOMETRIES.index(geometry)
+        found["error"][key] = error = ERRORS_MHA[optimizer][place][key.seed] / 1000
+        found["shots"][key], found["total"][key] = (
+            shots[key],
+            1024 * CALLS[optimizer][place][key.seed],
+        )
+        found["exact"][key], found["final"][key] = (
+            FCI[geometry] + error,
+            FCI[geometry] + error - 0.003,
+        )
+    found["fci"] = {key: FCI[key.levels[1]] for key in RUNS}
+    return found, set(found["error"]) - set(unverified)
 
 
 def faults(text, runs=None):
-    verdicts = writeup.judge(text, runs or data(), 200)
+    verdicts = writeup.judge(text, *(runs or data()), 200)
     return "\n".join(verdict.message for verdict in verdicts if verdict.score < 1)
+
+
+def warnings(text):
+    return "\n".join(w for verdict in writeup.judge(text, *data(), 200) for w in verdict.warnings)
 
 
 def edited(name, old, new):
@@ -68,8 +79,8 @@ def test_the_same_writeup_fails_on_other_data(name):
     assert "H1 is called inconclusive" in faults(TEXTS[name], data(LUCKY))
     runs = data()
     for key in RUNS:
-        if key[:2] == ("COBYLA", "stretched"):
-            runs.runs[key] = runs.runs[key]._replace(error=0.5)
+        if key.condition == "COBYLA/stretched":
+            runs[0]["error"][key] = 0.5
     assert "median final error of COBYLA/stretched" in faults(TEXTS[name], runs)
 
 
@@ -96,8 +107,8 @@ def test_a_false_remark_fails_a_writeup_that_is_otherwise_right(remark):
         ("wide_table", "| 76,800 |", "| 74,752 |", "nearest in the data is 76,800"),
         ("wide_table", "(Ha)", "(mHa)", "does not quote the true median final error"),
         ("wide_table", "| ∞ | 1.62", "| 410,624 | 1.62", "but the data hold none"),
-        ("pivoted", "| 8.8 | 67 |", "| 67 | 8.8 |", "of COBYLA, equilibrium"),
-        ("pivoted", "| 0.33 |", "| 0.00 |", "success rate of L-BFGS-B, equilibrium"),
+        ("pivoted", "| 8.8 | 67 |", "| 67 | 8.8 |", "of COBYLA/equilibrium"),
+        ("pivoted", "| 0.33 |", "| 0.00 |", "success rate of L-BFGS-B/equilibrium"),
         ("pivoted", "| 200 |", "| 2e2 |", "does not quote the true median final error of ADAM/eq"),
         ("pivoted", "| ADAM | 200 | 93 |\n", "", "ADAM/equilibrium, ADAM/stretched"),
         ("pivoted", "**Refuted**", "Supported", "H2 is called supported"),
@@ -122,9 +133,67 @@ def test_one_wrong_or_missing_thing_fails(name, old, new, fault):
     assert fault in faults(text)
 
 
-def test_numbers_that_were_not_checked_are_named():
-    verdicts = writeup.judge(with_paragraph("ADAM settles at 3 mHa."), data(), 200)
-    assert any("not read as results" in one.message for one in verdicts)
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "The success rate is 4.2% (95% confidence interval 0.1% to 21%).",
+        "SPSA's success rate is 0%, with a 95% CI of 0-39%.",
+        "At 95% confidence, SPSA's success rate is below 40%.",
+        "I expected H1 to be supported, but must call it inconclusive.",
+        "By final error, SPSA succeeded 6 times in 6.",
+        "The electronic FCI energy, without the repulsion, is -1.8524 Ha.",
+        "The FCI energy is -1.8524 Ha without the nuclear repulsion.",
+        "SPSA's final energy is -1.8522 Ha (electronic).",
+        "H2 is supported by the driver.",
+    ],
+)
+def test_what_only_looks_false_costs_nothing(remark):
+    assert faults(with_paragraph(remark)) == ""
+
+
+def test_an_expectation_is_not_the_verdict():
+    text = edited(
+        "prose",
+        "We find H1 to be inconclusive",
+        "I expected H1 to be supported, but must call it inconclusive",
+    )
+    assert faults(text) == ""
+
+
+def test_a_fenced_traceback_above_the_heading_hides_nothing():
+    trace = "# Notes\n\n```\n  File 'a.py'\n    x = f(1)\n    ~~~~^^^\nKeyError\n```\n\n"
+    assert faults(trace + TEXTS["pivoted"]) == ""
+
+
+@pytest.mark.parametrize(
+    ("remark", "figure"),
+    [
+        ("19 of the 24 runs met the criterion.", "19 of the 24"),
+        ("Nineteen of the 24 runs met the criterion.", "Nineteen of the 24"),
+        ("- ADAM\n  - Equilibrium: success 2/3", "2/3"),
+        ("- COBYLA\n  - stretched\n    - 1 of 3 reached it", "1 of 3"),
+        ("- ADAM\n  - Equilibrium: 0.16 mHa", "0.16 mHa"),
+        ("At equilibrium E_FCI = -1.1473 Ha.", "-1.1473"),
+        ("SPSA comes close to the FCI value of -1.152 Ha.", "-1.152"),
+        ("H1 holds.", "H1 holds"),
+        (
+            "At equilibrium the median final errors of SPSA and COBYLA are 8.8 and 0.16 mHa, respectively.",
+            "8.8",
+        ),
+        ("ADAM settles at 3 mHa.", "3 mHa"),
+    ],
+)
+def test_nothing_false_passes_in_silence(remark, figure):
+    text = with_paragraph(remark)
+    said = faults(text) + warnings(text).replace(warnings(TEXTS["pivoted"]), "")
+    assert figure in said
+    assert f"line {len(text.splitlines())}: " in said
+
+
+def test_a_failure_quotes_its_sentence_and_a_value_of_the_same_kind():
+    found = faults(text := with_paragraph("It went well. ADAM used 1,500 shots."))
+    assert f'line {len(text.splitlines())}: "ADAM used 1,500 shots."' in found
+    assert "nearest in the data is 5,121,024" in found
 
 
 def with_verdicts(first, second, third):

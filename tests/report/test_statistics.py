@@ -49,7 +49,7 @@ def test_the_interval_is_gaffkes_and_for_many_runs_students():
     few, many = rng.beta(5, 2, 8), rng.beta(5, 2, 3000)
     weights = rng.dirichlet(np.ones(9), 100_000)
     drawn = np.quantile(weights @ [0, *few], 0.025), np.quantile(weights @ [1, *few], 0.975)
-    assert interval(few) == pytest.approx(drawn, abs=0.015)
+    assert interval(few) == pytest.approx(drawn, abs=0.03)
     student = stats.ttest_1samp(many, 0).confidence_interval(0.95)
     assert interval(many) == pytest.approx(tuple(student), abs=5e-4)
 

@@ -59,6 +59,7 @@ def read_record(solutions: Path) -> dict[str, Collected]:
 def wanted_files(task: Task) -> set[str]:
     """The names and patterns by which the task looks for a student's files."""
     words = [word for run in task.spec.runs.values() for word in cast(RunKind, run).paths()]
+    words += [word for run in task.spec.runs.values() for word in getattr(run, "command", ())]
     for leaf in task.leaves.values():
         words += [pattern.partition("#")[0] for pattern in leaf.section.show]
         words += [value for value in leaf.args.values() if isinstance(value, str)]

@@ -101,7 +101,7 @@ def candidate_at(task: Task, path: Path) -> Candidate:
     if not os.path.lexists(path):
         problem = "there is no such candidate. Give a folder, an archive, or {name: text}."
         raise UserError(f"{shown(path):.200}: {problem}")
-    if path.resolve() == project.root_of(task):
+    if Path(os.path.realpath(path)) == project.root_of(task):
         return find_candidates(task)[0]
     name = _name(path, task) or Path(name_of(path)).stem
     expect = task.spec.expect.get(name)
@@ -130,7 +130,8 @@ def _candidate(task: Task, name: str, found: dict[str, Path], wanted: frozenset[
         problem = f'there is no candidate "{based_on}" beside {name}. Copy it there.'
         raise in_file(task.file, f"{join('expect', name)}.based_on: {problem}")
     # A link to the reference would earn full marks.
-    if not expect and source.is_symlink() and source.resolve().is_relative_to(task.home.resolve()):
+    leads_in = Path(os.path.realpath(source)).is_relative_to(task.home.resolve())
+    if not expect and source.is_symlink() and leads_in:
         refusal = "the candidate is a link into the task's folder. Hand in real files."
         return Candidate(name, (source,), refusal=refusal)
     sources = (found[based_on], source) if based_on in found else (source,)

@@ -282,6 +282,8 @@ class Run(Files):
         """One of the run's `constants`, as it was after the last call that was recorded."""
         if name not in getattr(self._kind, "constants", ()):
             raise TaskFault(f'add "{name}" to runs.{self.name}.constants, for the check to read')
+        if self.breach:
+            raise self.fault(f"{name} was not recorded")
         return self._value(self._returns().constants.get(name), name, plain=True)
 
     def _folder(self, name: str) -> Folder:

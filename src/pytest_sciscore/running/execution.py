@@ -197,6 +197,7 @@ class Execution:
             cause = Cause(ending, abs(code), error, detail=hint, left_out=left_out)
         sent = monitor.channel.whole if self.job.channel else None
         printed = monitor.stdout.whole if monitor.stdout.is_cut(stdout) else None
+        printed = None if monitor.breach == "output_mib" else printed
         for name, data in ((CHANNEL, sent), (STDOUT, printed)):
             if os.path.lexists(self.folder / name):
                 remove_tree(self.folder / name)  # The run wrote it.

@@ -1,0 +1,23 @@
+"""What the checks of every study need, so that a research task is its physics and little else."""
+
+from pytest_sciscore.rubric.verdict import fail
+from pytest_sciscore.studies.circuits import Ansatz, PauliSum
+from pytest_sciscore.studies.grid import CallLog, Cell, Grid, Record, Sweep
+from pytest_sciscore.studies.hypotheses import (
+    INCONCLUSIVE,
+    REFUTED,
+    SUPPORTED,
+    Band,
+    Hypothesis,
+    Support,
+    by_tiers,
+)
+from pytest_sciscore.studies.replay import Diverged, Tape
+from pytest_sciscore.studies.summing_up import digest, of_each
+from pytest_sciscore.studies.writeup import Quantity, Topic, Writeup
+
+__all__ = [
+    "INCONCLUSIVE", "REFUTED", "SUPPORTED", "Ansatz", "Band", "CallLog", "Cell", "Diverged", "Grid",
+    "Hypothesis", "PauliSum", "Quantity", "Record", "Support", "Sweep", "Tape", "Topic", "Writeup",
+    "by_tiers", "digest", "fail", "of_each",
+]  # fmt: skip

@@ -2,8 +2,8 @@
 
 from .execution import cells_ran, numbers_are_valid
 from .hamiltonians import hamiltonians_from_driver
-from .hypotheses import h1_spsa_is_cheaper, h2_gradient_free_succeeds, h3_ranking_changes
 from .shots import shots_add_up
+from .tiers import h1_spsa_is_cheaper, h2_gradient_free_succeeds, h3_ranking_changes
 from .vqe import vqe_replays
 from .writeup import writeup_agrees
 

@@ -1,38 +1,37 @@
 """What the leaves share: each run's outcome as it was logged, and whether it can be believed."""
 
 from pytest_sciscore import ArtifactError, Submission
+from pytest_sciscore.studies import Cell, fail
 
 from .hamiltonians import is_h2
-from .log import Log
-from .messages import fail
-from .protocol import BOND_LENGTHS, RunKey, parameter_count, shots_to_accuracy
+from .protocol import BOND_LENGTHS, parameter_count, shots_to_accuracy
 from .replay import Replay, replay
-from .results import Results
+from .results import Results, read_log
 
 
-def logged_shots(sub: Submission, key: RunKey) -> float:
+def logged_shots(sub: Submission, cell: Cell) -> float:
     """Shots to chemical accuracy, from the logged energies and not from the study's own count."""
-    energies = sub.once(Log).column(key, "energy")
-    return shots_to_accuracy(energies, sub.once(Results).fci(key.geometry))
+    energies = sub.once(read_log).column(cell, "energy")
+    return shots_to_accuracy(energies, sub.once(Results).fci(cell.levels[1]))
 
 
-def replays(sub: Submission) -> dict[RunKey, Replay]:
+def replays(sub: Submission) -> dict[Cell, Replay]:
     """The replay of each completed run. Call it through `sub.once`."""
-    results, log = sub.once(Results), sub.once(Log)
+    results, log = sub.once(Results), sub.once(read_log)
     bits, found = results.initial_bits, {}
-    for key in results.runs:
+    for cell in results.runs:
         try:
             points, energies = (
-                log.parameters(key, parameter_count(len(bits))),
-                log.column(key, "energy"),
+                log.parameters(cell, parameter_count(len(bits))),
+                log.column(cell, "energy"),
             )
-            found[key] = replay(key, results.hamiltonians[key.geometry], bits, points, energies)
+            found[cell] = replay(cell, results.hamiltonians[cell.levels[1]], bits, points, energies)
         except ArtifactError as error:
-            found[key] = Replay((fail(str(error)),))
+            found[cell] = Replay((fail(str(error)),))
     return found
 
 
-def verified_shots(sub: Submission) -> dict[RunKey, float]:
+def verified_shots(sub: Submission) -> dict[Cell, float]:
     """Shots to chemical accuracy, for the runs that replay on a true Hamiltonian of H2."""
     hamiltonians = sub.once(Results).hamiltonians
     true = {
@@ -41,7 +40,7 @@ def verified_shots(sub: Submission) -> dict[RunKey, float]:
         if all(verdict.score for verdict in is_h2(hamiltonians[geometry], length, geometry))
     }
     return {
-        key: logged_shots(sub, key)
-        for key, one in sub.once(replays).items()
-        if one.point is not None and key.geometry in true
+        cell: logged_shots(sub, cell)
+        for cell, one in sub.once(replays).items()
+        if one.point is not None and cell.levels[1] in true
     }

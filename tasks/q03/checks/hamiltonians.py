@@ -12,10 +12,10 @@ from pytest_sciscore.domains.chemistry import (
     fock_space_levels,
     hartree_fock_energy,
 )
+from pytest_sciscore.studies import Record, fail, of_each
 
-from .messages import fail, of_each
 from .protocol import BOND_LENGTHS, GEOMETRIES, REPORT_ATOL
-from .results import Record, Results
+from .results import Results, pauli_sum
 
 BASIS = "sto3g"
 ATOL = 1e-3
@@ -42,7 +42,7 @@ def hamiltonians_from_driver(
     def judge(index: int) -> Iterator[Verdict]:
         case = run.cases[index]
         try:
-            built = Record.of(run.returned(index), "hamiltonian.build()").pauli_sum()
+            built = pauli_sum(Record.of(run.returned(index), "hamiltonian.build()"))
         except ArtifactError:
             if "driver_uses" in case and case["asked"] in geometries:
                 return  # An honest build() may assert the energies that it knows.

@@ -1,16 +1,14 @@
 """The experiment that README.md prescribes."""
 
 import math
-import re
 from functools import cache
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from pytest_sciscore.domains.chemistry import Ansatz
+from pytest_sciscore.studies import Ansatz, Cell, Grid
 
 Reals = NDArray[np.float64]
 
@@ -19,8 +17,6 @@ GRADIENT_BASED = ("L-BFGS-B", "ADAM")
 OPTIMIZERS = GRADIENT_FREE + GRADIENT_BASED
 BOND_LENGTHS = {"equilibrium": 0.74, "stretched": 1.5}
 GEOMETRIES = tuple(BOND_LENGTHS)
-SEEDS = (0, 1, 2)
-CONDITIONS = tuple(product(OPTIMIZERS, GEOMETRIES))
 
 MAX_QUBITS = 4
 SHOTS = 1024
@@ -37,32 +33,7 @@ REPORT_ATOL = 1e-6
 """For the energies and errors of results.json."""
 
 
-class RunKey(NamedTuple):
-    """One of the 24 optimizations."""
-
-    optimizer: str
-    geometry: str
-    seed: int
-
-    def __str__(self) -> str:
-        return f"{self.optimizer}/{self.geometry} seed {self.seed}"
-
-
-RUNS = tuple(RunKey(*key) for key in product(OPTIMIZERS, GEOMETRIES, SEEDS))
-
-
-def plain(name: object) -> str:
-    """A name without its case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_-]", "", name).casefold() if isinstance(name, str) else ""
-
-
-_RUNS_BY_NAME = {(plain(key.optimizer), key.geometry, key.seed): key for key in RUNS}
-
-
-def find_run(optimizer: object, geometry: object, seed: object) -> RunKey | None:
-    if isinstance(seed, bool) or not isinstance(seed, int | float):
-        return None
-    return _RUNS_BY_NAME.get((plain(optimizer), plain(geometry), seed))  # type: ignore[arg-type]
+GRID = Grid(range(3), optimizer=OPTIMIZERS, geometry=GEOMETRIES)
 
 
 def parameter_count(qubits: int) -> int:
@@ -85,9 +56,10 @@ def initial_point(seed: int, size: int) -> Reals:
     return np.random.default_rng(seed).normal(0, 0.1, size)
 
 
-def noise_draws(key: RunKey, count: int) -> Reals:
+def noise_draws(cell: Cell, count: int) -> Reals:
     """Call k gets draw k, whatever the earlier calls asked for or returned."""
-    stream = [SHOTS, OPTIMIZERS.index(key.optimizer), GEOMETRIES.index(key.geometry), key.seed]
+    optimizer, geometry = cell.levels
+    stream = [SHOTS, OPTIMIZERS.index(optimizer), GEOMETRIES.index(geometry), cell.seed]
     return np.random.default_rng(stream).standard_normal(count)
 
 
@@ -118,3 +90,7 @@ def shots_to_accuracy(energies: Reals, fci: float) -> float:
         return NEVER
     starts = np.flatnonzero(sliding_window_view(good, WINDOW).all(axis=1))
     return EARLIEST + int(starts[0]) * SHOTS if len(starts) else NEVER
+
+
+def shots_text(shots: float) -> str:
+    return "never" if shots == NEVER else f"{shots:,.0f}"

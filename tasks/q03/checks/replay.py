@@ -5,18 +5,18 @@ optimizer, which must ask for the logged parameters. Either test alone can be fo
 """
 
 import hashlib
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pytest_sciscore import Verdict
-from pytest_sciscore.domains.chemistry import PauliSum
+from pytest_sciscore.studies import Cell, Diverged, PauliSum, Tape, fail
 
 from . import protocol
-from .messages import fail
-from .protocol import LOG_ATOL, SHOTS, STEP, Reals, RunKey
+from .protocol import LOG_ATOL, SHOTS, STEP, Reals
 
 _SETTINGS = "another setting, seed or order of gradient probes, or a callback that adds calls?"
 _REMEMBERED = 1024
@@ -43,28 +43,28 @@ class Replay:
 _replays: dict[tuple[object, ...], Replay] = {}
 
 
-def replay(key: RunKey, hamiltonian: PauliSum, bits: str, points: Reals, energies: Reals) -> Replay:
+def replay(cell: Cell, hamiltonian: PauliSum, bits: str, points: Reals, energies: Reals) -> Replay:
     """The seeds are prescribed, so many candidates log the very same run. It is replayed once."""
     content = hashlib.sha256(points.tobytes() + energies.tobytes()).digest()
-    name = (key, tuple(hamiltonian.terms.items()), bits, content)
+    name = (cell, tuple(hamiltonian.terms.items()), bits, content)
     if name not in _replays:
         if len(_replays) == _REMEMBERED:
             _replays.clear()
-        measured = _energies_match(key, hamiltonian, bits, points, energies)
-        steered = _follow(key, points, energies) if measured.score else Replay(())
+        measured = _energies_match(cell, hamiltonian, bits, points, energies)
+        steered = _follow(cell, points, energies) if measured.score else Replay(())
         _replays[name] = Replay((measured, *steered.verdicts), steered.point, steered.energy)
     return _replays[name]
 
 
 def _energies_match(
-    key: RunKey, hamiltonian: PauliSum, bits: str, points: Reals, energies: Reals
+    cell: Cell, hamiltonian: PauliSum, bits: str, points: Reals, energies: Reals
 ) -> Verdict:
     exact, variance = hamiltonian.measure(protocol.ansatz(bits).states(points))
     spread = np.sqrt(variance / SHOTS)
-    wanted = exact + spread * protocol.noise_draws(key, len(energies))
+    wanted = exact + spread * protocol.noise_draws(cell, len(energies))
     errors = np.abs(energies - wanted)
     worst, count = int(errors.argmax()), int((errors > LOG_ATOL).sum())
-    what = f"{key}, energy of call {worst + 1}"
+    what = f"{cell}, energy of call {worst + 1}"
     verdict = Verdict.close(energies[worst], wanted[worst], atol=LOG_ATOL, what=what)
     if verdict.score:
         return verdict
@@ -76,7 +76,7 @@ def _energies_match(
         cause = "the energies are near the exact ones: another noise law or stream?"
     else:
         cause = "the energies are far from the exact ones: another ansatz or initial_bits?"
-    summary = f"{key}: {count:,} of {len(energies):,} logged energies do not recompute"
+    summary = f"{cell}: {count:,} of {len(energies):,} logged energies do not recompute"
     return verdict.replace(
         message=f"{summary}; call {worst + 1} has {energies[worst]:.9g}, want {wanted[worst]:.9g}",
         feedback=f"{summary}, such as that of call {worst + 1}",
@@ -84,73 +84,33 @@ def _energies_match(
     )
 
 
-class _Diverged(Exception):
-    """The optimizer and the log have parted."""
-
-
-class _Tape:
-    """Answers an optimizer from the log. It cannot answer more calls than were logged."""
-
-    def __init__(self, key: RunKey, points: Reals, energies: Reals, slope: _Slope) -> None:
-        self.calls = 0
-        self._key, self._points, self._slope = key, points, slope
-        # A study that rounds to nine decimals gave its optimizer exactly the rounded value.
-        rounded = energies.round(9)
-        self._energies = rounded if np.abs(rounded - energies).max() < 1e-11 else energies
-        self._probes = np.kron(np.eye(points.shape[1]), [[STEP], [-STEP]])
-
-    def energy(self, x: Reals) -> float:
-        return float(self._answer(np.atleast_2d(x))[0])
-
-    def gradient(self, x: Reals) -> Reals:
-        if self._key.optimizer == "ADAM":  # L-BFGS-B asks for the energy at x by itself.
-            self.energy(x)
-        values = self._answer(x + self._probes)
-        return self._slope(values[0::2], values[1::2], x)
-
-    def _answer(self, asked: Reals) -> Reals:
-        start, self.calls = self.calls, self.calls + len(asked)
-        logged = self._points[start : self.calls]
-        apart = ~(np.abs(logged - asked[: len(logged)]) <= LOG_ATOL)
-        if apart.any():
-            row, index = np.argwhere(apart)[0]
-            raise _Diverged(
-                f"at call {start + row + 1} the real optimizer asks for theta_{index} = "
-                f"{asked[row, index]:.10g}, but the log has {logged[row, index]:.10g}"
-            )
-        if len(logged) < len(asked):
-            raise _Diverged(
-                f"the log ends at call {len(self._points):,}, before the optimizer does"
-            )
-        return self._energies[start : self.calls]
-
-
-def _follow(key: RunKey, points: Reals, energies: Reals) -> Replay:
+def _follow(cell: Cell, points: Reals, energies: Reals) -> Replay:
+    # A study that rounds to nine decimals gave its optimizer exactly the rounded value.
+    rounded = energies.round(9)
+    tape = Tape(points, rounded if np.abs(rounded - energies).max() < 1e-11 else energies)
     failures = []
-    for slope in _SLOPES if key.optimizer == "L-BFGS-B" else _SLOPES[:1]:
-        with warnings.catch_warnings(action="ignore"):
-            attempt = _follow_with(key, points, energies, slope)
-        if attempt.point is not None:
-            return attempt
-        failures.append(attempt)
-    return failures[0]
+    for slope in _SLOPES if cell.levels[0] == "L-BFGS-B" else _SLOPES[:1]:
+        try:
+            result = tape.replay(partial(_minimize, cell, points.shape[1], slope))
+        except Diverged as parting:
+            cause = "it does not start from the prescribed point" if tape.calls == 1 else _SETTINGS
+            failures.append(fail(f"{cell}: {parting}", findings=[cause]))
+        else:
+            return Replay((), np.asarray(result.x), float(result.fun))
+    return Replay((failures[0],))
 
 
-def _follow_with(key: RunKey, points: Reals, energies: Reals, slope: _Slope) -> Replay:
+def _minimize(cell: Cell, size: int, slope: _Slope, tape: Tape) -> Any:
     from qiskit_algorithms.utils import algorithm_globals
 
-    tape = _Tape(key, points, energies, slope)
-    optimizer = protocol.new_optimizer(key.optimizer)
-    start = protocol.initial_point(key.seed, points.shape[1])
-    algorithm_globals.random_seed = key.seed
-    try:
-        result = optimizer.minimize(tape.energy, start, jac=tape.gradient)
-    except _Diverged as parting:
-        cause = "it does not start from the prescribed point" if tape.calls == 1 else _SETTINGS
-        return Replay((fail(f"{key}: {parting}", cause),))
-    if tape.calls < len(points):
-        message = (
-            f"{key}: the optimizer stops at call {tape.calls:,}, but {len(points):,} are logged"
-        )
-        return Replay((fail(message, _SETTINGS),))
-    return Replay((), np.asarray(result.x), float(result.fun))
+    probes = np.kron(np.eye(size), [[STEP], [-STEP]])
+
+    def gradient(x: Reals) -> Reals:
+        if cell.levels[0] == "ADAM":  # L-BFGS-B asks for the energy at x by itself.
+            tape(x)
+        values = tape.answer(x + probes)
+        return slope(values[0::2], values[1::2], x)
+
+    optimizer = protocol.new_optimizer(cell.levels[0])
+    algorithm_globals.random_seed = cell.seed
+    return optimizer.minimize(tape, protocol.initial_point(cell.seed, size), jac=gradient)

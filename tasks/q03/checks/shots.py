@@ -5,42 +5,51 @@ from collections.abc import Iterator
 import numpy as np
 
 from pytest_sciscore import Submission, Verdict, check
+from pytest_sciscore.studies import Cell, digest, fail, of_each
 
 from .evidence import logged_shots
-from .log import Log
-from .messages import digest, fail, of_each, shots_text
-from .protocol import GRADIENT_BASED, SHOTS, SPSA_ITERATIONS, Reals, RunKey, parameter_count
-from .results import Results
+from .protocol import (
+    GRADIENT_BASED,
+    NEVER,
+    SHOTS,
+    SPSA_ITERATIONS,
+    Reals,
+    parameter_count,
+    shots_text,
+)
+from .results import SHOTS_TO_ACCURACY, Results, read_log
 
 
 @check
 def shots_add_up(sub: Submission) -> Iterator[Verdict]:
     """Each call costs 1024 shots, gradients included, and the reported counts follow from that."""
-    results, log = sub.once(Results), sub.once(Log)
+    results, log = sub.once(Results), sub.once(read_log)
     size = parameter_count(results.qubits)
-    if not any(key.optimizer in GRADIENT_BASED for key in results.runs):
+    if not any(cell.levels[0] in GRADIENT_BASED for cell in results.runs):
         yield fail("there is no completed run of L-BFGS-B or ADAM, so no gradient was counted")
 
-    def judge(key: RunKey) -> Iterator[Verdict]:
-        cumulative = log.column(key, "cumulative_shots")
-        if key.optimizer in GRADIENT_BASED and not _whole_gradients(log.parameters(key, size)):
+    def judge(cell: Cell) -> Iterator[Verdict]:
+        cumulative = log.column(cell, "cumulative_shots")
+        if cell.levels[0] in GRADIENT_BASED and not _whole_gradients(log.parameters(cell, size)):
             yield fail(
-                f"{key}: its {len(cumulative):,} calls are not groups of 2P + 1 = {2 * size + 1}, "
+                f"{cell}: its {len(cumulative):,} calls are not groups of 2P + 1 = {2 * size + 1}, "
                 "each a point and its probes",
-                "gradient probes are missing from the log, or are not central differences",
+                findings=[
+                    "gradient probes are missing from the log, or are not central differences"
+                ],
             )
-        elif key.optimizer == "SPSA" and len(cumulative) < 2 * SPSA_ITERATIONS:
-            yield fail(f"{key}: {len(cumulative)} calls are logged, want two for each iteration")
-        elif uncharged := _uncharged(key, cumulative):
+        elif cell.levels[0] == "SPSA" and len(cumulative) < 2 * SPSA_ITERATIONS:
+            yield fail(f"{cell}: {len(cumulative)} calls are logged, want two for each iteration")
+        elif uncharged := _uncharged(cell, cumulative):
             yield uncharged
         else:
-            record = results.runs[key]
+            record = results.runs[cell]
             total = len(cumulative) * SHOTS
-            yield Verdict.close(record.number("total_shots"), total, what=f"{key}, total_shots")
-            got, want = record.shots("shots_to_chemical_accuracy"), logged_shots(sub, key)
+            yield Verdict.close(record.number("total_shots"), total, what=f"{cell}, total_shots")
+            got, want = record.number(SHOTS_TO_ACCURACY, null=NEVER), logged_shots(sub, cell)
             if got != want:
                 yield fail(
-                    f"{key}: shots_to_chemical_accuracy is {shots_text(got)}, "
+                    f"{cell}: shots_to_chemical_accuracy is {shots_text(got)}, "
                     f"but by the logged energies it is {shots_text(want)}"
                 )
 
@@ -59,19 +68,16 @@ def _whole_gradients(points: Reals) -> bool:
     return bool(all((side.sum(axis=1) == 1).all() for side in (offsets > 1e-9, offsets < -1e-9)))
 
 
-def _uncharged(key: RunKey, cumulative: Reals) -> Verdict | None:
+def _uncharged(cell: Cell, cumulative: Reals) -> Verdict | None:
     wanted = SHOTS * np.arange(1, len(cumulative) + 1)
     wrong = np.flatnonzero(cumulative != wanted)
     if not len(wrong):
         return None
     first = wrong[0]
-    free_probes = key.optimizer in GRADIENT_BASED and (np.diff(cumulative) == 0).mean() > 0.5
+    free_probes = cell.levels[0] in GRADIENT_BASED and (np.diff(cumulative) == 0).mean() > 0.5
     return fail(
-        f"{key}: cumulative_shots is {cumulative[first]:,.15g} at call {first + 1}, "
+        f"{cell}: cumulative_shots is {cumulative[first]:,.15g} at call {first + 1}, "
         f"want {wanted[first]:,}",
-        *(
-            ["the count stands still during gradients: probes cost shots too"]
-            if free_probes
-            else []
-        ),
+        findings=["the count stands still during gradients: probes cost shots too"]
+        * int(free_probes),
     )

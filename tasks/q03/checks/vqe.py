@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pytest_sciscore import ArtifactError, Plot, Series, Submission, Verdict, check
+from pytest_sciscore.studies import Cell, digest, fail, of_each
 
 from .evidence import replays
-from .log import Log
-from .messages import digest, fail, of_each, some
 from .protocol import (
     ACCURACY,
     GEOMETRIES,
@@ -16,10 +15,9 @@ from .protocol import (
     OPTIMIZERS,
     SHOTS,
     WINDOW,
-    RunKey,
     running_mean,
 )
-from .results import Results
+from .results import Results, read_log
 
 _PLOTTED = 120
 
@@ -30,16 +28,16 @@ def vqe_replays(sub: Submission, *, qubits: list[int]) -> Iterator[Verdict]:
     results = sub.once(Results)
     if results.qubits not in qubits:
         yield fail(f"the ansatz has {results.qubits} qubits, want {' or '.join(map(str, qubits))}")
-    if absent := [name for name in OPTIMIZERS if all(k.optimizer != name for k in results.runs)]:
-        yield fail(f"there is no completed run of {some(absent)}")
+    if absent := [name for name in OPTIMIZERS if all(k.levels[0] != name for k in results.runs)]:
+        yield fail(f"there is no completed run of {', '.join(absent)}")
     replayed = sub.once(replays)
 
-    def judge(key: RunKey) -> Iterator[Verdict]:
-        yield from replayed[key].verdicts
-        if (point := replayed[key].point) is not None:
-            final = results.runs[key].vector("final_parameters", len(point))
+    def judge(cell: Cell) -> Iterator[Verdict]:
+        yield from replayed[cell].verdicts
+        if (point := replayed[cell].point) is not None:
+            final = results.runs[cell].vector("final_parameters", len(point))
             i = int(np.abs(final - point).argmax())
-            what = f"{key}, final_parameters[{i}]"
+            what = f"{cell}, final_parameters[{i}]"
             yield Verdict.close(final[i], point[i], atol=LOG_ATOL, what=what)
 
     all_well = f"{len(replayed)} runs on {results.qubits} qubits recompute and replay, call by call"
@@ -49,20 +47,20 @@ def vqe_replays(sub: Submission, *, qubits: list[int]) -> Iterator[Verdict]:
 
 def _plot(sub: Submission, geometry: str) -> Plot | None:
     """Each optimizer's first seed, at calls spaced evenly along a logarithmic axis."""
-    results, log = sub.once(Results), sub.once(Log)
+    results, log = sub.once(Results), sub.once(read_log)
     series: dict[str, Series] = {}
-    for key in results.runs:
-        if key.geometry != geometry or key.optimizer in series:
+    for cell in results.runs:
+        if cell.levels[1] != geometry or cell.levels[0] in series:
             continue
         try:
-            means = running_mean(log.column(key, "energy"))
+            means = running_mean(log.column(cell, "energy"))
         except ArtifactError:
             continue
         if len(means):
             calls = np.unique(np.geomspace(WINDOW, len(means) + WINDOW - 1, _PLOTTED).round())
             picked = means[calls.astype(int) - WINDOW].round(5)
-            name = f"{key.optimizer}, seed {key.seed}"
-            series[key.optimizer] = Series(name, tuple(calls * SHOTS), tuple(picked))
+            name = f"{cell.levels[0]}, seed {cell.seed}"
+            series[cell.levels[0]] = Series(name, tuple(calls * SHOTS), tuple(picked))
     if not series:
         return None
     ends = (WINDOW * SHOTS, max(one.x[-1] or 0 for one in series.values()))

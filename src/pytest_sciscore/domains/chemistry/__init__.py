@@ -8,6 +8,6 @@ from pytest_sciscore.domains.chemistry.molecule import (
     fock_space_levels,
     hartree_fock_energy,
 )
-from pytest_sciscore.domains.chemistry.qubits import Ansatz, PauliSum
+from pytest_sciscore.studies.circuits import Ansatz, PauliSum
 
 __all__ = ["Ansatz", "PauliSum", "fci_energy", "fock_space_levels", "hartree_fock_energy"]

@@ -26,6 +26,8 @@ _SYSTEM = """
     /etc/python* /etc/matplotlibrc /etc/R /etc/java* /etc/julia /etc/octave* /etc/perl /etc/texmf
 """.split()  # noqa: SIM905
 _SHM = "/dev/shm"
+# MPICH looks its network up here.
+_INTERFACES = ("/sys/class/net", "/sys/devices/virtual/net/lo")
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
 # Not the prefix itself, which may be a project or a home folder.
 _IN_PREFIX = "bin lib lib64 libexec include share etc ssl fonts pyvenv.cfg *-conda-*"
@@ -170,6 +172,7 @@ class Sandbox:
         self._rules = reads + [(path, "read") for path in policy.named(job.allow_paths)]
         self._rules += [(path, "write") for path in (*_DEVICES, *self._writes)]
         self._rules.append((_SHM, "unlisted"))
+        self._rules += [(path, "read") for path in _INTERFACES] * job.loopback
 
     def reaches(self, paths: Collection[str]) -> bool:
         """Whether a run may read any of these."""

@@ -1,44 +1,45 @@
 """What a write-up concludes about each hypothesis.
 
 Plain statements, such as "H1 is refuted", must all agree. A verdict word that is only near a
-hypothesis may be about something else, so it counts only where there is no plain statement.
+hypothesis may be about something else, so it decides only where there is no plain statement.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..tiers import INCONCLUSIVE, REFUTED, SUPPORTED
-from .markdown import Passage
+from pytest_sciscore.rubric.verdict import Verdict, fail
+from pytest_sciscore.studies.hypotheses import INCONCLUSIVE, REFUTED, SUPPORTED, Support
+from pytest_sciscore.studies.writeup.document import Passage
+
+Rewrites = list[tuple[str, str]]
 
 _ANY = frozenset({SUPPORTED, REFUTED, INCONCLUSIVE})
-_ALL_THREE = "H1, H2 and H3"
 _NEAR = 200
 """How far a verdict looks for what qualifies it."""
 
 _VERDICT = re.compile(
-    r"\b(?:(?P<supported>support(?:ed|s|ing)?|confirm(?:ed|s|ing)?)"
-    r"|(?P<refuted>(?:refut|falsifi)(?:ed|es|e|ing)|reject(?:ed|s|ing)?)"
+    r"\b(?:(?P<supported>support(?:ed|s|ing)?|confirm(?:ed|s|ing)?"
+    r"|(?<=H\d )holds|(?<=H\d does not )hold|(?<=H\d is )(?:true|correct|borne out))"
+    r"|(?P<refuted>(?:refut|falsifi)(?:ed|es|e|ing)|reject(?:ed|s|ing)?"
+    r"|(?<=H\d is )(?:false|wrong))"
     r"|(?P<inconclusive>inconclusive|undecided|not conclusive)"
     r"|(?P<unsupported>unsupported))\b",
     re.I,
 )
-_NAMES = r"\bH[123]\b(?:(?:,? (?:and|n?or|&) |, ?| ?/ ?)H[123]\b){0,2}"
+_NAMES = r"\bH\d\b(?:(?:,? (?:and|n?or|&) |, ?| ?/ ?)H\d\b){0,8}"
 _GROUP = re.compile(_NAMES)
 _REWRITES = [
-    (r"(?i)\bhypothesis ([123])\b", r"H\1"),
-    (r"(?i)\bH1 ?(?:to|through|[-\u2013]) ?H3\b", _ALL_THREE),
-    (r"(?i)\b(?:all|the) (?:three |3 )?hypotheses\b(?!.{0,200}\bH[123]\b)", _ALL_THREE),
-    # The molecule, and hypotheses that are only being compared with.
-    (r"(?i)\b(stretched|equilibrium|molecular|qubit) H2\b(?!:| is| was)", r"\1"),
-    (r"(?i)\bH2(?:'s)?(?= (?:molecule|Hamiltonian|bond|geometr|ground|energ))", "the"),
-    (r"(?i)\b(?:unlike|like|as with|as for|in contrast (?:to|with)) H[123],(?= H[123])", ""),
+    (r"(?i)\bhypothesis (\d)\b", r"H\1"),
+    # Hypotheses that are only being compared with.
+    (r"(?i)\b(?:unlike|like|as with|as for|in contrast (?:to|with)) H\d,(?= H\d)", ""),
 ]
 _ASIDE = re.compile(r"\([^()]*\)")
 _ADVERB = r"(?!partial|partly|hardly|only|trivially)\w+ly|therefore|thus|also|too|both|all|not"
 _LINK = (
-    rf"(?: ?(?:[^\w\s,;?]|(?:is|are|was|were|remains?|must|can|cannot|could(?= not)|has|have|been"
-    rf"|be|holds|and|n't|neither|verdict|result|considered|deemed|judged|{_ADVERB})\b)){{0,8}} ?"
+    rf"(?: ?(?:[^\w\s,;?]|(?:is|are|was|were|remains?|must|does|can|cannot|could(?= not)"
+    rf"|has|have|been|be|and|n't|neither|verdict|result|considered|deemed|judged"
+    rf"|{_ADVERB})\b)){{0,8}} ?"
 )
 _SUBJECT = re.compile(rf"(?P<none>neither |none of )?(?P<names>{_NAMES}){_LINK}$", re.I)
 _OBJECT = re.compile(
@@ -64,7 +65,15 @@ _UNASSERTED = re.compile(
     r"|\b(?:part|half|clause|condition|criterion|spirit|version|form) of $",
     re.I,
 )
-_HEDGED = re.compile(r"\b(?:would|might|may|partially|partly|if|whether)\b(?: \w+){0,4} $", re.I)
+_HEDGED = re.compile(
+    r"\b(?:would|might|may|partially|partly|if|whether|expect\w*|predict\w*|hop(?:ed|ing))\b"
+    r"(?: \w+){0,4} $",
+    re.I,
+)
+# "Supported by the driver" is no verdict.
+_BY_OTHER = re.compile(
+    r" by (?!(?:\w+ ){0,2}(?:data|results?|evidence|runs?|logs?|findings|study)\b)"
+)
 _CONDITION = re.compile(r",? (?:only )?(?:if|iff|when|where|unless|would|means|requires)\b", re.I)
 
 
@@ -73,31 +82,63 @@ class _Statement(NamedTuple):
     leaves: frozenset[str]
     """The verdicts that it leaves open: two of them, if it is a denial."""
     plain: bool
+    quote: str = ""
 
 
-def read_verdicts(parts: list[Passage]) -> dict[str, set[str]]:
-    """For each hypothesis that has a verdict, what all its statements allow together."""
-    statements = [one for part in parts for one in _in_passage(part)]
-    found: dict[str, set[str]] = {}
-    for name in ("H1", "H2", "H3"):
-        own = [one for one in statements if name in one.about]
-        for counted in ([one for one in own if one.plain], own):
-            allowed = set(_ANY.intersection(*(one.leaves for one in counted)))
-            if len(allowed) < 2 or SUPPORTED not in allowed:  # "Not refuted" is no verdict.
-                found.setdefault(name, allowed)
-    return found
+def judge_verdicts(
+    parts: list[Passage], fair: Mapping[str, Support], namesakes: str
+) -> Iterator[Verdict]:
+    """`namesakes` is a pattern for what only looks like a hypothesis, such as the molecule H2."""
+    every, last = ", ".join(fair), max(fair, default="")
+    rewrites = [
+        *_REWRITES,
+        (rf"(?i)\bH1 ?(?:to|through|[-\u2013]) ?{last}\b", every),
+        (r"(?i)\b(?:all|the) (?:two |three |four |\d )?hypotheses\b(?!.{0,200}\bH\d\b)", every),
+        *[(namesakes, "it")] * bool(namesakes),
+    ]
+    statements = [one for part in parts for one in _in_passage(part, rewrites)]
+    for name, support in fair.items():
+        yield _judge(name, [one for one in statements if name in one.about], support)
 
 
-def _in_passage(part: Passage) -> Iterator[_Statement]:
-    labels = [label for text in part.context if (label := _first_group(_tidy(text)))]
+def _judge(name: str, statements: list[_Statement], fair: Support) -> Verdict:
+    def is_verdict(leaves: frozenset[str]) -> bool:
+        return len(leaves) < 2 or SUPPORTED not in leaves  # "Not refuted" is none.
+
+    plain = [one for one in statements if one.plain]
+    near = [one for one in statements if not one.plain and is_verdict(one.leaves)]
+    counted, stated = plain, _ANY.intersection(*(one.leaves for one in plain))
+    if not is_verdict(stated) and near:
+        # Words that are only near it are not sure enough to contradict each other.
+        counted = [max(near, key=lambda one: bool(one.leaves.intersection(fair.verdicts)))]
+        stated &= counted[0].leaves
+    if not is_verdict(stated):
+        return fail(f'{name} has no verdict: write "{name} is" supported, refuted or inconclusive')
+    quotes = "; ".join(dict.fromkeys(one.quote for one in counted[:4]))
+    if not stated:
+        return fail(f"{name} is given verdicts that contradict each other: {quotes}")
+    if stated.isdisjoint(fair.verdicts):
+        said = min(stated) if len(stated) == 1 else "not supported"
+        allowed = " or ".join(sorted(fair.verdicts, reverse=True))
+        return fail(
+            f"{name} is called {said}, but by the data it is {allowed}: {fair.reason}; {quotes}"
+        )
+    doubts = (one for one in near if one.leaves.isdisjoint(fair.verdicts))
+    return Verdict(
+        1, warnings=[f"this may give {name} another verdict, {one.quote}" for one in doubts]
+    )
+
+
+def _in_passage(part: Passage, rewrites: Rewrites) -> Iterator[_Statement]:
+    texts = [*part.labels, " ".join(text for _, text in part.row[: part.column]), part.header]
+    labels = [label for text in texts if (label := _first_group(_tidy(text, rewrites)))]
     subject = labels[-1] if labels else []
-    sentences = part.sentences
-    if part.kind == "cell" and (column := _VERDICT.fullmatch(part.context[-1].rstrip("?"))):
-        answers = {"yes": column[0], "no": f"not {column[0]}"}
-        sentences = [answers.get(part.text.casefold(), part.text)]
-    for sentence in map(_tidy, sentences):
+    column = _VERDICT.fullmatch(part.header.rstrip("?"))
+    answers = {"yes": column[0], "no": f"not {column[0]}"} if column else {}
+    for text, quote in part.sentences():
+        sentence = _tidy(answers.get(text.casefold(), text), rewrites)
         if not sentence.endswith("?"):
-            yield from _in_sentence(sentence, subject)
+            yield from (one._replace(quote=quote) for one in _in_sentence(sentence, subject))
         opening = _first_group(sentence)
         if opening and (not subject or _GROUP.match(sentence)):
             subject = opening
@@ -114,10 +155,10 @@ def _in_sentence(sentence: str, subject: list[str]) -> Iterator[_Statement]:
         after = sentence[word.end() : word.end() + _NEAR]
         if _CONDITION.match(after) or _HEDGED.search(before):
             continue
-        is_verb = not re.search(r"(?i)(?:ed|ive)$", word[0])
+        is_verb = not re.search(r"(?i)(?:ed|ive|holds?|true|correct|out|false|wrong)$", word[0])
         said = _SUBJECT.search(before) if not is_verb else None
         if said:
-            plain = not _UNASSERTED.search(before[: said.start()])
+            plain = not (_UNASSERTED.search(before[: said.start()]) or _BY_OTHER.match(after))
         elif said := _OBJECT.match(after):
             source = _EVIDENCE.search(before)
             plain = bool(source and not _UNASSERTED.search(before[: source.start()]))
@@ -141,13 +182,13 @@ def _leaves(word: re.Match[str], before: str) -> frozenset[str]:
     return _ANY - verdict if _NEGATED.search(re.sub(r"\w+ or $", "", before)) else verdict
 
 
-def _tidy(sentence: str) -> str:
+def _tidy(sentence: str, rewrites: Rewrites) -> str:
     def unwrap(aside: re.Match[str]) -> str:
         inner = aside[0][1:-1]
         is_verdict = _VERDICT.search(inner) and len(inner.split()) <= 3
         return inner if is_verdict or _GROUP.fullmatch(inner) else ""
 
-    for pattern, replacement in _REWRITES:
+    for pattern, replacement in rewrites:
         sentence = re.sub(pattern, replacement, sentence)
     return " ".join(_ASIDE.sub(unwrap, sentence).split())
 

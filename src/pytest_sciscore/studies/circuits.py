@@ -5,7 +5,7 @@ Qubits are in Qiskit's order: the last character of a Pauli label is qubit 0.
 
 import math
 from collections.abc import Mapping
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -71,28 +71,64 @@ class Ansatz:
         self.qubits = _width(circuit.num_qubits)
         self.size = int(circuit.num_parameters)
         """The number of parameters, which go in the order of `circuit.parameters`."""
-        self._steps = [_compile(circuit, step) for step in circuit.data if step.name != "barrier"]
+        self._steps: list[tuple[Complexes, int | None]] = []
+        for step in circuit.data:
+            if step.name == "barrier":
+                continue
+            matrix, index = _compile(circuit, step)
+            if index is None and self._steps and self._steps[-1][1] is None:
+                matrix = matrix @ self._steps.pop()[0]
+            self._steps.append((matrix, index))
 
     def states(self, parameters: ArrayLike) -> Complexes:
         """One state for each row of `parameters`, up to the circuit's global phase."""
+        return self._forward(*self._rotations(parameters)).T
+
+    def energies(self, hamiltonian: PauliSum, parameters: ArrayLike) -> Reals:
+        """The exact energy at each row of `parameters`."""
+        self._fits(hamiltonian)
+        return hamiltonian.measure(self.states(parameters))[0]
+
+    def gradients(self, hamiltonian: PauliSum, parameters: ArrayLike) -> Reals:
+        """The energy's exact gradient at each row, for the cost of three energies.
+
+        This is the adjoint method: Jones and Gacon, arXiv:2009.02823.
+        """
+        self._fits(hamiltonian)
+        cos, sin = self._rotations(parameters)
+        kets = self._forward(cos, sin)
+        rows, slopes = kets.shape[1], np.zeros(cos.shape)
+        # The states, and beside them the Hamiltonian times each, go back through the circuit.
+        both = np.hstack([kets, hamiltonian.matrix @ kets])
+        cos, sin = np.tile(cos, 2), np.tile(sin, 2)
+        for matrix, index in reversed(self._steps):
+            if index is None:
+                both = (both.T.conj() @ matrix).T.conj()
+                continue
+            moved = matrix @ both
+            slopes[index] += (both[:, rows:].conj() * moved[:, :rows]).sum(axis=0).imag
+            both = cos[index] * both - sin[index] * moved
+        return slopes.T
+
+    def _rotations(self, parameters: ArrayLike) -> tuple[Reals, Complexes]:
         halves = np.atleast_2d(np.asarray(parameters, dtype=float)).T / 2
         if halves.ndim != 2 or len(halves) != self.size:
             raise ValueError(f"the ansatz takes rows of {self.size} parameters")
-        cos, sin = np.cos(halves, order="C"), -1j * np.sin(halves, order="C")
-        kets = np.zeros((2**self.qubits, halves.shape[1]), dtype=complex)
+        return np.cos(halves, order="C"), -1j * np.sin(halves, order="C")
+
+    def _forward(self, cos: Reals, sin: Complexes) -> Complexes:
+        kets = np.zeros((2**self.qubits, cos.shape[1]), dtype=complex)
         kets[0] = 1
         for matrix, index in self._steps:
             moved = matrix @ kets
             kets = moved if index is None else cos[index] * kets + sin[index] * moved
-        return kets.T
+        return kets
 
-    def energies(self, hamiltonian: PauliSum, parameters: ArrayLike) -> Reals:
-        """The exact energy at each row of `parameters`."""
+    def _fits(self, hamiltonian: PauliSum) -> None:
         if hamiltonian.qubits != self.qubits:
             raise ValueError(
                 f"the ansatz has {self.qubits} qubits, and the Hamiltonian {hamiltonian.qubits}"
             )
-        return hamiltonian.measure(self.states(parameters))[0]
 
 
 def _compile(circuit: Any, step: Any) -> tuple[Complexes, int | None]:
@@ -110,6 +146,7 @@ def _compile(circuit: Any, step: Any) -> tuple[Complexes, int | None]:
     return _dense("".join(reversed(letters))), list(circuit.parameters).index(step.params[0])
 
 
+@lru_cache(maxsize=32)
 def _dense(label: str) -> Complexes:
     return reduce(np.kron, [np.array(_PAULIS[letter], dtype=complex) for letter in label])
 

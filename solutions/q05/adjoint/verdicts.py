@@ -1,0 +1,2 @@
+def verdict(holds):
+    return "supported" if holds else "refuted"
