@@ -40,8 +40,8 @@ def write_up(runs):
     decades = np.log10(mean("local_cost_L20") / mean("local_cost_L2"))
     local, wide = mean("local_cost_L10", change), mean("global_cost_L10", change)
     rows = "\n".join(
-        f"| {run['condition']} | {run['seed']} | {run['gradient_variance']:.3e} | {run[change]:.3g} |"
-        for run in runs
+        f"| {x['condition']} | {x['seed']} | {x['gradient_variance']:.3e} | {x[change]:.3g} |"
+        for x in runs
     )
     holds = {"h1": ratio >= 20, "h2": decades > -2, "h3": local >= 0.1 and wide <= 0.01}
     verdicts = {name: verdict(one) for name, one in holds.items()}

@@ -22,6 +22,7 @@ from pytest_sciscore.programs.task_runner import TaskRunner
 from pytest_sciscore.report.exports.feedback import hidden_ids
 from pytest_sciscore.running import RunnerError
 from pytest_sciscore.task.model import Task
+from pytest_sciscore.task.schema import RunSection
 from pytest_sciscore.wording import count, one_line
 
 _OWN = "mine"
@@ -115,6 +116,8 @@ class Release:
         task = self._task
         named = {leaf.id: leaf.section.run for leaf in task.leaves.values()}
         theirs = {named[leaf] for leaf in self.left_out} - {named[leaf] for leaf in self.leaves}
+        # Cases, tests and probes can be secrets. A run that only starts the work is none.
+        theirs -= {name for name, run in task.spec.runs.items() if not _brings_its_own(run)}
         kept = self._runs - theirs or self._runs
         return kept.union(*map(task.runs_before, kept))
 
@@ -162,6 +165,10 @@ class Release:
                 at = at.across(variable)[0][1]
             found += tests_of_task(at, at.run(name))
         return found
+
+
+def _brings_its_own(run: RunSection) -> bool:
+    return any(getattr(run, key, None) for key in ("call", "pytest", "files"))
 
 
 def _inside(folder: str, files: Contents) -> Contents:

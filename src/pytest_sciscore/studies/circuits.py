@@ -4,7 +4,7 @@ Qubits are in Qiskit's order: the last character of a Pauli label is qubit 0.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache, reduce
 from typing import Any
 
@@ -54,7 +54,7 @@ class PauliSum:
         bras = kets.conj()
         energy, variance = np.zeros(len(states)), np.zeros(len(states))
         for label, value in self.terms.items():
-            mean = np.einsum("in,in->n", bras, _dense(label) @ kets).real
+            mean = np.einsum("in,in->n", bras, _pauli(label)(kets)).real
             energy += value * mean
             if label.strip("I"):
                 variance += value**2 * np.maximum(1 - mean**2, 0)
@@ -71,14 +71,15 @@ class Ansatz:
         self.qubits = _width(circuit.num_qubits)
         self.size = int(circuit.num_parameters)
         """The number of parameters, which go in the order of `circuit.parameters`."""
-        self._steps: list[tuple[Complexes, int | None]] = []
+        steps: list[tuple[Complexes, int | None]] = []
         for step in circuit.data:
             if step.name == "barrier":
                 continue
             matrix, index = _compile(circuit, step)
-            if index is None and self._steps and self._steps[-1][1] is None:
-                matrix = matrix @ self._steps.pop()[0]
-            self._steps.append((matrix, index))
+            if index is None and steps and steps[-1][1] is None:
+                matrix = matrix @ steps.pop()[0]
+            steps.append((matrix, index))
+        self._steps = [(_action(one), _action(one.conj().T), index) for one, index in steps]
 
     def states(self, parameters: ArrayLike) -> Complexes:
         """One state for each row of `parameters`, up to the circuit's global phase."""
@@ -99,13 +100,14 @@ class Ansatz:
         kets = self._forward(cos, sin)
         rows, slopes = kets.shape[1], np.zeros(cos.shape)
         # The states, and beside them the Hamiltonian times each, go back through the circuit.
-        both = np.hstack([kets, hamiltonian.matrix @ kets])
+        pushed = sum(value * _pauli(label)(kets) for label, value in hamiltonian.terms.items())
+        both = np.hstack([kets, pushed])
         cos, sin = np.tile(cos, 2), np.tile(sin, 2)
-        for matrix, index in reversed(self._steps):
+        for _, undo, index in reversed(self._steps):
+            moved = undo(both)
             if index is None:
-                both = (both.T.conj() @ matrix).T.conj()
+                both = moved
                 continue
-            moved = matrix @ both
             slopes[index] += (both[:, rows:].conj() * moved[:, :rows]).sum(axis=0).imag
             both = cos[index] * both - sin[index] * moved
         return slopes.T
@@ -119,8 +121,8 @@ class Ansatz:
     def _forward(self, cos: Reals, sin: Complexes) -> Complexes:
         kets = np.zeros((2**self.qubits, cos.shape[1]), dtype=complex)
         kets[0] = 1
-        for matrix, index in self._steps:
-            moved = matrix @ kets
+        for apply, _, index in self._steps:
+            moved = apply(kets)
             kets = moved if index is None else cos[index] * kets + sin[index] * moved
         return kets
 
@@ -129,6 +131,15 @@ class Ansatz:
             raise ValueError(
                 f"the ansatz has {self.qubits} qubits, and the Hamiltonian {hamiltonian.qubits}"
             )
+
+
+def _action(matrix: Complexes) -> Callable[[Complexes], Complexes]:
+    """Paulis and CNOTs only move amplitudes and turn their phases, which needs no product."""
+    rows, columns = np.nonzero(matrix)
+    if len(rows) > len(matrix):
+        return lambda kets: matrix @ kets
+    phases = matrix[rows, columns][:, None]
+    return lambda kets: phases * kets.take(columns, axis=0)
 
 
 def _compile(circuit: Any, step: Any) -> tuple[Complexes, int | None]:
@@ -146,7 +157,11 @@ def _compile(circuit: Any, step: Any) -> tuple[Complexes, int | None]:
     return _dense("".join(reversed(letters))), list(circuit.parameters).index(step.params[0])
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=1024)
+def _pauli(label: str) -> Callable[[Complexes], Complexes]:
+    return _action(_dense(label))
+
+
 def _dense(label: str) -> Complexes:
     return reduce(np.kron, [np.array(_PAULIS[letter], dtype=complex) for letter in label])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -138,9 +139,9 @@ class Data:
 
 
 def _is_a_result(figure: Figure) -> bool:
-    """A small whole number with no unit counts or names something, unless it is a claim."""
+    """A bare digit or a year counts or names something, unless it is a claim."""
     numeral = figure.numeral
-    is_small = not numeral.unit and numeral.text.isdigit() and numeral.value < 10
+    is_small = not numeral.unit and re.fullmatch(r"\d|(19|20)\d\d", numeral.text)
     return figure.is_claim or not is_small
 
 

@@ -33,7 +33,7 @@ _REWRITES = [
     (r"\\pm|\+/-|\+-", "\u00b1"),
     (r"\\approx", "\u2248"),
     (r"(?<=\d)\s?(?:\u00d7|x|\\times|\\cdot|\u00b7)\s?10\^?\(?(-?\d{1,2})\b", r"e\1"),
-    (r"\b10\^?(-\d{1,2})\b(?<![1-9]\d)", r"1e\1"),
+    (r"(?<![\d.])10\^(-?\d{1,2})\b", r"1e\1"),
 ]
 
 
@@ -155,6 +155,7 @@ def _text(block: SyntaxTreeNode) -> str:
 
 
 def _plain(text: str) -> str:
+    text = re.sub(r"(?<=10)(?=[\u207b\u00b9\u00b2\u00b3\u2074-\u2079])", "^", text)
     text = re.sub(r"\]\([^()\s]{0,500}\)", "]", text)
     text = re.sub(r"(?<=\bH)(?:_\{?(\d)\}?|<sub>(\d)</sub>)", _subscript, text)
     text = re.sub(r"</?(?:b|i|em|strong|su[bp]|code)>|\\(?=[_*])", "", text)

@@ -124,9 +124,7 @@ class _Place:
         quantities = claimed or [
             one for one in self._lexicon.quantities if self._may_be(one, around)
         ]
-        readings = [
-            (one, scale) for one in quantities for scale in self._scales(one, around, bool(claimed))
-        ]
+        readings = [(one, scale) for one in quantities for scale in self._scales(one, around)]
         about = likely = self._everyone
         for axis in self._lexicon.axes:
             wide = self._about(axis)
@@ -186,6 +184,12 @@ class _Place:
         if not after and (at is None or not self._follows(lead[at], lead[at + 1 :])):
             return [], ()
         name = after[0] if after else lead[at or 0]
+        # "The ratio of the variances" is no variance.
+        clause = () if after else _phrase(lead[: at or 0][::-1])
+        others = [w for w in clause if w.quantities]
+        is_formula = others and any(w.text in "/-" for w in clause)
+        if is_formula or any(set(w.quantities).isdisjoint(name.quantities) for w in others):
+            return [], ()
         found = [one for one in name.quantities if self._fits(one) and one.values]
         owner = self._lexicon.axes[0]
         is_owned = any(
@@ -226,18 +230,18 @@ class _Place:
         )
         return self._fits(quantity) and bool(self._numeral.unit or is_near or not quantity.scales)
 
-    def _scales(self, quantity: Quantity, around: list[Words], is_claim: bool) -> list[float]:
+    def _scales(self, quantity: Quantity, around: list[Words]) -> list[float]:
         if self._numeral.unit:
             return [quantity.scales[self._numeral.unit]]
-        for words in [] if quantity.is_rate else around:
-            units = (w.numeral.unit if w.numeral else w.source for w in words)
-            if found := {quantity.units[unit] for unit in units if unit in quantity.units}:
-                return (
-                    [*found]
-                    if is_claim
-                    else [*found, *(one * 1e3 for one in found if quantity.adds_up)]
-                )
-        return [1.0, *quantity.scales.values(), *[1e3, 1e6] * (not is_claim)]
+        named = (
+            {quantity.units[unit] for unit in units if unit in quantity.units}
+            for words in around
+            for units in [[w.numeral.unit if w.numeral else w.source for w in words]]
+        )
+        scales = next(filter(None, named), {1.0, *quantity.scales.values()})
+        # A column "x 1e3" may hold thousands, or thousandths.
+        powers = [power for label in around[1:] for power in map(_power_of_ten, label) if power]
+        return [*scales, *(one * by for one in scales for x in powers[:2] for by in (x, 1 / x))]
 
     def _about(self, axis: str) -> Cells:
         """Whose figure it is. The less of its sentence is understood, the wider the answer."""
@@ -267,6 +271,12 @@ class _Place:
 
     def _labelled(self, axis: str) -> Cells:
         return next(filter(None, (_cells(axis, label) for label in self._labels)), frozenset())
+
+
+def _power_of_ten(word: Word) -> float:
+    if word.numeral and re.fullmatch(r"1e[-+]?\d+|1,?000(,?000)?", word.numeral.text):
+        return word.numeral.value
+    return {"thousands": 1e3, "millions": 1e6}.get(word.text, 0.0)
 
 
 def _cells(axis: str, words: Words) -> Cells:

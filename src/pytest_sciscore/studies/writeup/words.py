@@ -79,7 +79,7 @@ _COUNT = (
 _NUMBER = (
     r"(?P<minus>(?<![\w%)])[-\u2013])?"
     r"(?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,15})(?:\.\d{1,25})?|\.\d{1,25})(?!\d)"
-    r"(?:e(?P<power>[-+]?\d{1,2})(?!\d))?(?: ?(?P<times>k|(?-i:M)|thousand|million)\b)?"
+    r"(?:e(?P<power>-\d{1,3}|\+?\d{1,2})(?!\d))?(?: ?(?P<times>k|(?-i:M)|thousand|million)\b)?"
 )
 _TIMES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
 _ROUGH = {"about", "around", "roughly", "approximately", "approx", "nearly", "almost", "some"}

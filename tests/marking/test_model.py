@@ -1,0 +1,125 @@
+"""A model as the marker, against a mock of the server on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+from course.lms import command
+from support import grade
+
+from pytest_sciscore import Grader, NotFinalError
+from pytest_sciscore.loading.load import load_task
+
+KEY = "sk-not-a-real-key"
+
+
+def reply(score=1, quotes=("Mass is",), reason="It does.", **message):
+    content = json.dumps({"score": score, "reason": reason, "quotes": quotes})
+    return 200, {"choices": [{"finish_reason": "stop", "message": {"content": content} | message}]}
+
+
+def honest(request):
+    return (
+        reply() if "Mass is" in request["messages"][1]["content"] else reply(0, [], "It does not.")
+    )
+
+
+@pytest.fixture
+def server(course, monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            mock.asked.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            mock.key = self.headers["Authorization"]
+            status, body = mock.answer(mock.asked[-1])
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Handler) as mock:
+        mock.asked, mock.answer = [], honest
+        url = f"http://127.0.0.1:{mock.server_port}/v1"
+        mock.mark = lambda *more: command(
+            "mark", "tasks/t", "--model", "tiny", "--base-url", url, *more
+        )
+        threading.Thread(target=mock.serve_forever, args=[0.01]).start()
+        yield mock
+        mock.shutdown()
+
+
+def reviews():
+    return load_task(Path("tasks/t")).reviews
+
+
+def test_marks_are_asked_for_once_labelled_and_kept_out_of_gates_and_rewards(server):
+    done = server.mark()
+    assert done.code == 0, done.out
+    assert done.out.startswith("7 requests")
+    assert len(server.asked) == 7
+    assert server.key == f"Bearer {KEY}"
+    assert KEY not in Path("tasks/t/reviews.toml").read_text()
+    instructions, work = (one["content"] for one in server.asked[1]["messages"])
+    assert "E = mc^2" in instructions
+    assert "Mass is" not in instructions
+    assert json.loads(work) == [
+        {"file": "answer.md", "kind": "markdown", "text": "Mass is energy."}
+    ]
+    assert server.mark().out.startswith("0 requests")
+
+    command("review", "tasks/t", "bo", "why", "--score", 0, "--reason", "No", "--reviewer", "m")
+    graded = grade("--sciscore-fail-under=0.9", "--sciscore-candidate=ada", cwd=Path.cwd())
+    assert graded.scores == {"ada": 1}
+    assert graded.code != 0
+    assert "tiny" in graded.out
+    with Grader() as grader:
+        assert grader.grade("tasks/t", "solutions/t/bo").leaves["why"].score == 0
+        ada = grader.grade("tasks/t", "solutions/t/ada")
+    assert ada.reward(model_marks=True) == 1
+    with pytest.raises(NotFinalError):
+        ada.reward()
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (reply(content="Full marks!"), "malformed"),
+        (reply(score=1.5), "malformed"),
+        (reply(score=True), "malformed"),
+        (reply(quotes=["Energy is mass"]), "not in the work"),
+        (reply(score=0, quotes=["Energy is mass"]), "not in the work"),
+        (reply(quotes=["", " ", "."]), "quoted nothing"),
+        (reply(content=None, refusal="I cannot."), "refused"),
+        ((200, {"choices": []}), "malformed"),
+        ((500, {"error": {"message": f"bad key {KEY}"}}), "server failed"),
+    ],
+)
+def test_what_goes_wrong_leaves_the_leaf_waiting(server, answer, cause):
+    server.answer = lambda _: answer
+    done = server.mark("--leaf", "why")
+    assert done.code == 3
+    assert cause in done.out
+    assert KEY not in done.out
+    assert not reviews()
+
+
+def test_long_work_is_not_cut_and_no_check_is_overridden(server):
+    done = server.mark("--leaf", "why", "--max-characters", 12)
+    assert "too long" in done.out
+    assert set(reviews()) == {("cy", "why"), ("=di", "why")}
+    assert "never overrides a check" in server.mark("--leaf", "checked").out
+
+
+def test_calibration_compares_with_people_and_changes_no_grade(server):
+    assert "no person has marked" in server.mark("--calibrate").out
+    for name in ("ada", "cy"):
+        command("review", "tasks/t", name, "why", "--score", 1, "--reviewer", "m")
+    before = reviews()
+    assert "     2        50%      0.50  -0.50  why" in server.mark("--calibrate").out
+    assert reviews() == before
