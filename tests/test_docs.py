@@ -143,6 +143,7 @@ def public_names():
             if action.option_strings and action.dest != "help":
                 names.append([(f"sciscore {command}", flag) for flag in action.option_strings])
     for name, check in find_checks(None).items():
+        name = name.replace("csv_", "table_")
         names += [[(name, one), ("Common arguments", one)] for one in check.parameters]
     return names
 

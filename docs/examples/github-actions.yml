@@ -8,7 +8,7 @@ jobs:
   grade:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -21,7 +21,7 @@ jobs:
         run: sciscore report results.json --format markdown >> "$GITHUB_STEP_SUMMARY"
       - name: Keep the page and the results
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: sciscore
           path: |

@@ -1,9 +1,12 @@
-"""Follow docs/tutorial.md in an empty folder: write its files, and run its commands."""
+"""Follow the tutorial and the guides in an empty folder: write their files, and run their commands."""
 
+import json
 import re
 import shlex
 
-from support import ROOT, run_pytest, sciscore
+import pytest
+from course.lms import rows_of, sheet, zipped
+from support import ROOT, grade, notebook, run_pytest, sciscore, write
 
 STEP = re.compile(
     r"^(?:(Write|Add to|Change) `([^`]+)`:\n\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL
@@ -22,10 +25,65 @@ def test_the_tutorial(tmp_path):
             edit(verb, tmp_path / name, body)
 
 
-def test_the_example_on_the_audit_s_page(tmp_path):
-    steps = STEP.findall((ROOT / "docs/guides/audit.md").read_text("utf-8"))
-    (session,) = [body for _, _, language, body in steps if language == "console"]
-    run_session(session, tmp_path)
+def follow(guide, folder):
+    """A block that is neither a file nor a session is only shown."""
+    text = (ROOT / f"docs/guides/{guide}.md").read_text("utf-8")
+    for verb, name, language, body in STEP.findall(text):
+        if language == "console":
+            run_session(body, folder)
+        elif verb:
+            edit(verb, folder / name, body)
+
+
+@pytest.mark.parametrize("guide", ["audit", "benchmark"])
+def test_a_guide(tmp_path, guide):
+    follow(guide, tmp_path)
+
+
+def test_the_guide_to_a_simulation_also_catches_a_first_order_scheme(tmp_path):
+    follow("simulation", tmp_path)
+    solver = (tmp_path / "advect.py").read_text().replace(" - 1e-11", "")
+    (tmp_path / "advect.py").write_text(solver.replace("(1 - courant) / 2", "0"))
+    moved = sciscore("bless", "tasks/advection", cwd=tmp_path)
+    assert "moved   main/cells=32/snap_0064.h5, density: 32 of 32 values" in moved.out
+    assert grade(cwd=tmp_path).short("checkout") == {"second_order"}
+
+
+def test_the_guide_to_a_course(tmp_path):
+    codes = ["(2 * 9.8 * height) ** 0.5", "(19.62 * height) ** 0.5", "15.66"]
+    files = {
+        f"student{n}{'_LATE' * (n == 2)}_500{n}_7{n}_lab3.ipynb": notebook(
+            f"height = 12.5\nspeed = {code}"
+        )
+        for n, code in enumerate(codes, 1)
+    }
+    roster = [
+        ["Student", "ID", "Section", "Lab 3 (123)"],
+        *([f"Student {n}", 5000 + n, "A", ""] for n in range(1, 5)),
+    ]
+    follow(
+        "course",
+        write(tmp_path, {"submissions.zip": zipped(files), "gradebook.csv": sheet(roster)}),
+    )
+    assert [row[3] for row in rows_of(tmp_path / "upload.csv")[1:]] == ["20", "16", "15", ""]
+
+
+def test_the_guide_to_a_study(tmp_path):
+    text = (ROOT / "docs/guides/studies.md").read_text("utf-8")
+    files = {"tasks/t/checks.py": STEP.findall(text)[0][3]}
+    files["tasks/t/task.toml"] = "".join(
+        f'[leaves.{x}]\ncheck = "{x}"\n' for x in ("cells_ran", "cg_is_faster")
+    )
+    runs = [
+        {"solver": s, "seed": seed, "steps": n}
+        for s, n in (("jacobi", 900), ("cg", 30))
+        for seed in range(3)
+    ]
+    files |= {
+        f"solutions/t/{name}/results.json": json.dumps({"runs": some})
+        for name, some in (("all", runs), ("few", runs[1:]))
+    }
+    assert grade(cwd=write(tmp_path, files)).scores == {"all": 1, "few": 0}
 
 
 def edit(verb, path, body):

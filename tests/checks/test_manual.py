@@ -13,8 +13,15 @@ EXAMPLES = "\n".join(re.findall(r"^```toml\n(.*?)^```", PAGE, re.DOTALL | re.MUL
 LEAVES = tomllib.loads(EXAMPLES)["leaves"]
 RUN = """
 [runs.main]
-command = ["{python}", "solution.py"]
+script = "solution.py"
 outputs = ["trace.csv", "steps.csv", "result.json", "state.npz", "v.npy", "plots"]
+
+[runs.calls]
+call = "spring.py:energy"
+cases = [[1.5], [2.5]]
+
+[runs.tests]
+pytest = "test_spring.py"
 """
 SOLUTION = """
     import json, os
@@ -30,6 +37,7 @@ SOLUTION = """
     json.dump(result, open("result.json", "w"))
     np.savez("state.npz", rho=np.eye(2) * np.exp(1j * omega))
     np.save("v.npy", np.random.default_rng(0).normal(0, 2, 1000))
+    print("period =", 2 * np.pi / omega)
     os.mkdir("plots")
     open("plots/x.svg", "w").write('<svg><path d="M 0 0 L 9 9" stroke="red"/></svg>')
 """
@@ -37,7 +45,7 @@ SOLUTION = """
 
 @pytest.mark.parametrize("name", checks.__all__)
 def test_each_check_has_an_example(name):
-    assert name in {leaf["check"] for leaf in LEAVES.values()}
+    assert name.replace("csv_", "table_") in {leaf["check"] for leaf in LEAVES.values()}
 
 
 def test_the_examples_pass_a_right_answer_and_fail_an_empty_one(tmp_path):
@@ -46,6 +54,9 @@ def test_the_examples_pass_a_right_answer_and_fail_an_empty_one(tmp_path):
         "tasks/t/inputs/spring.json": '{"omega": 1.5}',
         "tasks/t/reference/solution.py": SOLUTION,
         "solutions/t/right/solution.py": SOLUTION,
+        "tasks/t/test_spring.py": "from spring import energy\ndef test_energy(): assert energy(2) == 2",
+        "tasks/t/reference/spring.py": "def energy(x): return x * x / 2",
+        "solutions/t/right/spring.py": "def energy(x): return 0.5 * x**2",
         "solutions/t/empty/solution.py": "",
     }
     graded = grade("tasks/t", cwd=write(tmp_path, files))

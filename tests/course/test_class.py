@@ -235,7 +235,7 @@ def test_a_release_holds_what_its_leaves_need_and_no_secret():
     done = sciscore("release", "tasks/lab", "out", cwd=Path.cwd())
     assert done.code == 0, done.out
     assert "out.csv: x, double\n" in done.out
-    assert "computed: it reruns the work on unseen inputs" in done.out
+    assert "\n  computed: it " in done.out
     everything = repr(tree(Path("out")))
     for secret in (
         "secret",

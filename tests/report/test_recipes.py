@@ -38,10 +38,14 @@ def test_gradescope(tmp_path):
     assert "147" not in text
 
 
-@pytest.mark.parametrize(("extra", "rewards"), [("", [{"reward": 0.25}]), ("[leaves.essay]", [])])
-def test_harbor(tmp_path, extra, rewards):
+@pytest.mark.parametrize(
+    ("extra", "work", "rewards"),
+    [("", "app", [{"reward": 0.25}]), ("[leaves.essay]", "app", []), ("", "elsewhere", [])],
+)
+def test_harbor(tmp_path, extra, work, rewards):
+    (tmp_path / "app").mkdir()
     planted = {"logs/verifier/reward.json": '{"reward": 1}', "logs/verifier/reward.txt": "1"}
-    write(tmp_path, {"tests/task/task.toml": TASK + extra, "app/answer.json": "{}", **planted})
+    write(tmp_path, {"tests/task/task.toml": TASK + extra, f"{work}/answer.json": "{}", **planted})
     script = (EXAMPLES / "harbor-test.sh").read_text()
     done = shell(re.sub(r" /(?=app|tests|logs)", f" {tmp_path}/", script), tmp_path)
     found = [json.loads(path.read_text()) for path in (tmp_path / "logs/verifier").iterdir()]
@@ -55,8 +59,12 @@ def test_github_actions(tmp_path, file, code, gate):
     write(tmp_path, {"tasks/t/task.toml": TASK, f"solutions/t/ours/{file}.json": "{}"})
     workflow = (EXAMPLES / "github-actions.yml").read_text()
     steps = re.findall(r"run: ((?:pytest|sciscore) .*)", workflow)
-    codes = [shell(step, tmp_path, GITHUB_STEP_SUMMARY="summary.md").code for step in steps]
-    assert codes == [code, 0]
+    done = [
+        shell(step, tmp_path, GITHUB_STEP_SUMMARY="summary.md", GITHUB_ACTIONS="true")
+        for step in steps
+    ]
+    assert [one.code for one in done] == [code, 0]
+    assert ("\n::error file=tasks/t/task.toml,line=2," in done[0].out) == bool(code)
     assert (tmp_path / "summary.md").read_text().startswith(f"**Gate {gate}:** require critical")
     assert (tmp_path / "report.html").exists()
 

@@ -64,7 +64,7 @@ def run_cell(condition, seed):
         """Take every derivative by the adjoint method."""
         states, slopes, undo = simulate(theta), np.zeros(size), -theta
         back = cost * states[-1]
-        for gate, state in zip(reversed(gates), reversed(states)):
+        for gate, state in zip(reversed(gates), reversed(states), strict=False):
             k, order, phase = gate
             if k is not None:
                 slopes[k] = np.vdot(back, phase * state[order]).real

@@ -16,7 +16,7 @@ from pytest_sciscore.programs.submission import Run, Submission
 from pytest_sciscore.programs.values import DAMAGE, Decoder, NotWhole
 from pytest_sciscore.rubric.verdict import Verdict
 from pytest_sciscore.task.check import check
-from pytest_sciscore.wording import clip
+from pytest_sciscore.wording import clip, some
 
 Report = dict[str, Any]
 
@@ -37,13 +37,18 @@ def tests_pass(sub: Submission, *, test: Names | None = None, partial: bool = Fa
     chosen = [one for one in known if not test or any(matches_test(one, p) for p in listed(test))]
     if not chosen:
         raise TaskFault(f"the run {run.name} finds no tests")
+    skipped: list[str] = []
     if sub.has_reference:
         theirs = reports_of(sub.reference.run(run.name))
+        # What the task skips for its own reference, such as extra credit, is asked of nobody.
+        skipped = [one for one in chosen if theirs.get(one, {}).get("skipped")]
+        chosen = [one for one in chosen if one not in skipped] or chosen
         for one in (one for one in chosen if not passed(theirs.get(one))):
             said = theirs.get(one, {}).get("message", "it was not run")
             raise TaskFault(f"the reference does not pass {one}: {said}")
     verdicts = [_verdict(run, one, reports.get(one)) for one in chosen]
-    return share_of(verdicts, "tests pass", partial=partial)
+    warnings = [f"not counted, since the reference skips it: {some(skipped)}"] * bool(skipped)
+    return share_of(verdicts, "tests pass", partial=partial).replace(warnings=warnings)
 
 
 tests_pass.__test__ = False  # type: ignore[attr-defined]

@@ -23,7 +23,9 @@ _SUBMODULES = {
     "pandas": "",
     "pyarrow": "",
     "pyscf": "",
+    "qiskit": "",
     "scipy": "integrate interpolate linalg optimize signal sparse sparse.linalg special stats",
+    "sympy": "",
 }
 _SAFE = {*_SUBMODULES, *(f"{top}.{s}" for top, subs in _SUBMODULES.items() for s in subs.split())}
 # Libraries read these from the working directory on import.
@@ -48,7 +50,7 @@ def modules_to_preload(job: Job, files: StartingFiles) -> tuple[str, ...]:
     scan.read(entry)
     if entry == script and not scan.can_parse(script):
         return ()
-    if "pandas" in scan.found:
+    if scan.found & {"pandas", "qiskit"}:
         scan.found.discard("numpy")  # One launcher then serves both ways to begin.
     return tuple(sorted(scan.found))
 
