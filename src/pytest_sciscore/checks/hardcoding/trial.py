@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pytest_sciscore.artifacts.lazy import np
 from pytest_sciscore.checks.filenames import kind_of, outputs_among
+from pytest_sciscore.checks.hardcoding.perturb import IDENTIFIER
 from pytest_sciscore.checks.hardcoding.response import (
     ANSWERS,
     STDOUT,
@@ -132,7 +133,8 @@ class Trial:
 
     def is_memorised(self) -> bool:
         """Whether most answers are the reference's on the usual inputs, and none is on these."""
-        known = [change for _, change in self.changes if change.truth]
+        # Ids are copied from the input, and right without any work.
+        known = [c for _, c in self.changes if c.truth and not IDENTIFIER.search(c.name)]
         exact = sum(change.was_exact for change in known)
         # Noise can land halfway by luck, but not on the new value itself.
         near = sum(change.is_near_truth for change in known)
