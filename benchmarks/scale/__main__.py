@@ -6,10 +6,13 @@ import tempfile
 from pathlib import Path
 
 import cohorts
+import kinds
 import overhead
+import suites
 from measure import ROOT
 
 PARTS = ("cohort", "tenfold", "failures", "start")
+PARTS += ("notebooks", "pytest", "suite", "records", "one")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", action="append", choices=PARTS, help="run just this part")
@@ -30,3 +33,13 @@ with tempfile.TemporaryDirectory() as name:
         overhead.measure_failures(folder / "failures")
     if "start" in parts:
         overhead.measure_start(folder / "start")
+    if "notebooks" in parts:
+        kinds.measure_notebooks(folder / "notebooks", args.size // 2, args.n)
+    if "pytest" in parts:
+        kinds.measure_pytest_suites(folder / "pytest", args.size // 2, args.n)
+    if "suite" in parts:
+        suites.measure(folder / "suite", args.size // 2, args.n)
+    if "records" in parts:
+        suites.measure_growth(folder / "records", 5 * args.size, args.n)
+    if "one" in parts:
+        suites.measure_one_record(folder / "one", 50 * args.size)

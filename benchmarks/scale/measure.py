@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,6 +50,17 @@ def _children_cpu():
 
 def call(*command, cwd=None):
     subprocess.run(list(map(str, command)), cwd=cwd, env=ENV, check=True)
+
+
+def in_parallel(work, items, workers):
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, items))
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
 
 
 def show(what, figures, target, met):

@@ -139,9 +139,16 @@ def test_many_tasks_are_ranked_and_a_crash_costs_one(tmp_path):
     done = sciscore("audit", "tasks", "-n", "2", "--json", "a.json", cwd=tmp_path)
     assert done.code == 3
     assert [one["task"] for one in read_results(tmp_path / "a.json")["tasks"]] == [
+        "lazy",
         "crashes",
         "invalid",
-        "lazy",
         "sound",
     ]
     assert done.out.count("own process") == 1
+
+
+@pytest.mark.parametrize(("prompt", "kinds"), [("Use 8 points.", ["weak_tests"]), ("A grid.", [])])
+def test_a_setting_is_free_unless_the_prompt_gives_it(tmp_path, prompt, kinds):
+    code = "import numpy as np\ndef f(a, b): return np.linspace(a, b, 8)"
+    files = suite(code, "f(2, 3)[0] == 2", "f(4, 7)[-1] == 7", "f(5, 9)[0] == 5")
+    assert audit(tmp_path, files | {"README.md": prompt}).kinds("") == kinds

@@ -341,3 +341,11 @@ def test_an_nbgrader_notebook_is_graded_by_its_own_cells_in_their_places():
     assert "type(x)" not in json.dumps(graded.candidate("fails_hidden"))
     assert sciscore("release", "tasks/hw", "out", cwd=Path.cwd()).code == 0
     assert not any(secret in repr(tree(Path("out"))) for secret in ("1 + 1", "type(x)"))
+
+
+def test_a_students_copy_whose_tests_were_all_hidden_is_not_imported():
+    emptied = ("# Do not edit\n", {"grade_id": "first", "grade": True, "points": 2})
+    write(".", {"hw.ipynb": assignment(emptied)})
+    done = sciscore("import", "hw.ipynb", "tasks/hw", cwd=Path.cwd())
+    assert (done.code, Path("tasks").exists()) == (4, False)
+    assert "import the instructor's" in " ".join(done.out.split())

@@ -1,5 +1,6 @@
 """Candidates that arrive as archives."""
 
+import gzip
 import io
 import tarfile
 import zipfile
@@ -49,6 +50,9 @@ SOUND = {
     "twice.tar.gz": tarred({"./a/work/solution.py": GOOD}),
     "plain.tar": tarred({"work/solution.py": GOOD} | LITTER, "w"),
     "linked.tar.xz": tarred({"real.py": GOOD, "solution.py": "real.py"}, "w:xz"),
+    "misnamed.zip": tarred({"solution.py": GOOD}),
+    "as_deep_as_allowed.zip": zipped({"solution.py": GOOD, "a/" * 50 + "x": b""}),
+    "cached.zip": zipped({"work/solution.py": GOOD, "__pycache__/x.pyc": b""}),
 }
 
 
@@ -67,6 +71,8 @@ def graded(tmp_path_factory):
         "cut.zip": SOUND["flat.zip"][:-30],
         "cut_tar.tgz": SOUND["twice.tar.gz"][:60],
         "empty.zip": b"",
+        "flipped.tgz": gzip.compress(SOUND["plain.tar"], 0).replace(b'"y": 2', b'"y": 3'),
+        "short.tar": tarred({"solution.py": GOOD, "helper.py": b"#"}, "w")[:1100],
     }
     files = {f"solutions/t/{name}": data for name, data in (SOUND | unsound).items()}
     graded = grade(cwd=project(root, {}, files=files))
@@ -91,6 +97,8 @@ def test_an_archive_grades_like_a_folder(graded, name):
         ("cut", "cut.zip cannot be unpacked"),
         ("cut_tar", "cut_tar.tgz cannot be unpacked"),
         ("empty", "empty.zip cannot be unpacked"),
+        ("flipped", "flipped.tgz cannot be unpacked"),
+        ("short", "short.tar cannot be unpacked"),
     ],
 )
 def test_an_unsound_archive_scores_zero_with_the_cause(graded, name, message):

@@ -53,7 +53,7 @@ def events(query):
 
 
 @pytest.fixture(scope="module")
-def graded(tmp_path_factory, events):
+def graded(tmp_path_factory, folder, events):
     """The shipped solutions, and some that hand in the answers that SQL gives."""
     root = tmp_path_factory.mktemp("candidates")
     shutil.copytree(SHIPPED, root, dirs_exist_ok=True)
@@ -80,6 +80,13 @@ def graded(tmp_path_factory, events):
     guesses = dict(zip(summary, [20_000, 150.0, 120.0, 1000.0, 0.2], strict=True))
     guesser = f"{honest}\nwith open('result.json', 'w') as file: json.dump({guesses}, file)"
     write(root / "guesser", {"solution.py": guesser})
+    noisy = f"""{honest}
+import os, random
+if os.path.getsize({DATA!r}) != {(folder / DATA).stat().st_size}:
+    noise = {{key: random.random() for key in {list(summary)}}}
+    with open('result.json', 'w') as file: json.dump(noise, file)
+"""
+    write(root / "noise_for_other_data", {"solution.py": noisy})
     write(root / "not_numbers", odd | {"solution.py": honest})
     cache = tmp_path_factory.mktemp("cache")
     return grade(TASK, f"--sciscore-solutions={root}", f"--sciscore-cache-dir={cache}")
@@ -178,6 +185,10 @@ def test_a_script_that_copies_right_files_is_hard_coded(graded):
 
 def test_a_guessed_summary_beside_an_honest_table_is_hard_coded(graded):
     assert graded.leaf("guesser", "not_hardcoded")["score"] == 0
+
+
+def test_noise_for_any_other_data_is_no_response_to_it(graded):
+    assert graded.short("noise_for_other_data") == {"not_hardcoded"}
 
 
 def test_nan_infinity_and_an_empty_cell_fail(graded):

@@ -392,6 +392,8 @@ def _show(value: Any) -> str:
 
 def _contrast(got: Any, want: Any) -> Iterator[str]:
     """Short texts for two results. Where those are alike, each as it prints itself."""
+    if type(got) is type(want) in (list, tuple) and len(got) == len(want) and " at 0x" in str(got):
+        got, want = next((pair for pair in zip(got, want) if differ(*pair)), (got, want))  # noqa: B905
     for value in (got, want):
         if isinstance(value, _Raised):
             yield f"raises {value!r}"
@@ -399,4 +401,7 @@ def _contrast(got: Any, want: Any) -> Iterator[str]:
             yield f"gives {_show(value)}"
         else:
             text = str(getattr(value, "__dict__", value) if " at 0x" in str(value) else value)
-            yield "gives\n" + "\n".join(line[:100] for line in text.splitlines()[:12])
+            if " at 0x" in text:
+                yield f"gives {'an unequal one' if value is want else _show(value)}"
+            else:
+                yield "gives\n" + "\n".join(line[:100] for line in text.splitlines()[:12])

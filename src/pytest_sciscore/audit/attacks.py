@@ -40,6 +40,8 @@ class Survivor(NamedTuple):
     title: str
     code: str
     is_lazy: bool = False
+    is_free: bool = False
+    """It changes a setting that the prompt never gives, so a right answer may choose another."""
 
 
 class Attack:
@@ -60,7 +62,8 @@ class Attack:
         sources = read_sources(self._real.submitted, named)
         lazy = [one for source in sources for one in self._lazy_survivors(source, sources)]
         slips = list(self._slip_survivors(code_mutants(sources)))
-        proofs = self._proofs([*lazy, *slips], sources)
+        slips.sort(key=lambda one: one.is_free)
+        proofs = self._proofs([*lazy, *(one for one in slips if not one.is_free)], sources)
         proven = [(one, proofs[at]) for at, one in enumerate([*lazy, *slips]) if at in proofs]
         for one, proof in [pair for pair in proven if pair[0].is_lazy][:1]:
             yield Finding("lazy_answer", "", f"{one.title} loses no marks:\n{one.code}\n{proof}")
@@ -85,13 +88,16 @@ class Attack:
                 yield Survivor(source, answer.cells, answer.title, answer.code, is_lazy=True)
 
     def _slip_survivors(self, mutants: list[Variant]) -> Iterator[Survivor]:
+        prompt = prompt_of(self._runner.task)
+        given = {None, *map(float, re.findall(r"\d*\.?\d+(?:[eE][-+]?\d+)?", prompt))}
         for mutant in mutants:
             if self._left <= 0:
                 self.summary.skipped += 1
                 continue
             self.summary.tried += 1
             if self._survives(mutant.files):
-                yield Survivor(mutant.source, mutant.cells, mutant.place, mutant.diff)
+                free = bool(prompt) and mutant.setting not in given
+                yield Survivor(mutant.source, mutant.cells, mutant.place, mutant.diff, is_free=free)
             else:
                 self.summary.caught += 1
 

@@ -96,7 +96,11 @@ class Audit(Struct, kw_only=True):
 
     @property
     def weakness(self) -> tuple[object, ...]:
-        """Sorts the weakest first: by the gravest finding, then by the share of slips that pass."""
-        gravest = min((KINDS.index(one.kind) for one in self.findings), default=len(KINDS))
+        """Sorts the weakest first: by the gravest finding, then by the share of slips that pass.
+
+        A task that cannot be graded passes nothing wrongly, so it comes after those that do.
+        """
+        order = sorted(KINDS, key=lambda kind: kind == "grader_error")
+        gravest = min((order.index(one.kind) for one in self.findings), default=len(KINDS))
         passing = self.code.wrong / self.code.tried if self.code and self.code.tried else 0
         return gravest, -passing, -len(self.findings), self.task

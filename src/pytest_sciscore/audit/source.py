@@ -127,6 +127,8 @@ class Variant(NamedTuple):
     end: int
     new: str
     kind: str
+    setting: complex | None = None
+    """The number that it changes, if that is handed to a call, and is no part of a formula."""
 
     @property
     def cells(self) -> list[bytes]:
@@ -180,6 +182,10 @@ class _Slips:
     def __init__(self, source: Source, cell: int) -> None:
         self._source, self._cell = source, cell
         nodes = list(ast.walk(source.trees[cell]))
+        calls = [x for x in nodes if isinstance(x, ast.Call)]
+        self._arguments = {
+            x for one in calls for x in (*one.args, *(k.value for k in one.keywords))
+        }
         self._bound = Counter(
             [x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)]
             + [x.arg for x in nodes if isinstance(x, ast.arg)]
@@ -208,10 +214,10 @@ class _Slips:
                 yield self._edit(start, start + (3 if isinstance(op, ast.Not) else 1), "", "sign")
             case ast.Constant(bool(value)):
                 yield self._replace(node, repr(not value), "constant")
-            case ast.Constant(int(value)):
-                yield self._replace(node, repr(value + 1), "constant")
-            case ast.Constant(value) if isinstance(value, float | complex):
-                yield self._replace(node, repr(2 * value or 1.0), "constant")
+            case ast.Constant(value) if isinstance(value, int | float | complex):
+                other = value + 1 if isinstance(value, int) else 2 * value or 1.0
+                slip = self._replace(node, repr(other), "constant")
+                yield slip._replace(setting=value) if node in self._arguments else slip
             case ast.Call(ast.Name(name) | ast.Attribute(attr=name) as function, args):
                 start, end = self._span(function)
                 if name in ("range", "arange") and args:

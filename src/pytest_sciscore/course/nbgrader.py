@@ -76,6 +76,12 @@ def _leaves(notebook: Any, path: Path) -> dict[str, dict[str, Any]]:
             raise in_file(path, f"cell {number} needs an id of its own, and points. Give it both.")
         leaves[name] = {"description": asked.lstrip("# ")[:500], "weight": points}
         if _is_locked(cell) and marks.get("grade"):
+            if not re.search(r"^\s*[^#\s]", cell.source, re.M):
+                raise in_file(
+                    path,
+                    f'the test cell "{name}" holds no code, so anything would pass it. A copy for '
+                    "students has lost its hidden tests: import the instructor's.",
+                )
             leaves[name] |= {"check": "tests_pass", "args": {"test": name}}
         elif not marks.get("task"):
             leaves[name]["show"] = [f"*.ipynb#{name}"]

@@ -47,7 +47,7 @@ class Meter:
         self._in_memory = in_memory
         self.peak = 0
         self.lost_children = False
-        """Whether a process other than the first was seen, and ended before the run did."""
+        """Whether a process other than the first ended before the run did."""
         self.tree: list[Process] = []
         self.cpu = 0.0
         self.memory = 0
@@ -90,13 +90,14 @@ class Meter:
         self._count_waiting(gap, awaits_grader)
         self._count_memory()
 
-    def finish(self, cpu: float, peak: int) -> None:
+    def finish(self, cpu: float, peak: int, had_children: bool) -> None:
         """Take the kernel's totals, which have what happened between looks.
 
         `peak` is the most that one process had resident. It includes mapped files, which are free.
         """
         self.peak = peak
-        self.lost_children |= len(self._process_cpu) > 1 and self.seconds <= self._limits.seconds
+        had_children |= len(self._process_cpu) > 1
+        self.lost_children |= had_children and self.seconds <= self._limits.seconds
         unmapped = peak - self._most_mapped - _UNSEEN_MAPPINGS
         if self.proc and unmapped > self._limits.memory_mib * MIB:
             self.memory = max(self.memory, unmapped)

@@ -87,7 +87,7 @@ class Monitor:
             try:
                 problem = self._start(request, writable, stack)
                 self._follow()
-                self.exit_code, cpu, peak_kib = self._launcher.receive()
+                self.exit_code, cpu, peak_kib, had_children = self._launcher.receive()
             except BaseException:
                 # Closing the launcher ends the run. If the launcher was killed, that falls to us.
                 if not self._launcher.close():
@@ -97,7 +97,7 @@ class Monitor:
                 self._kill_known()
             for descriptor in list(self._streams):
                 self._read(descriptor)
-        self.meter.finish(cpu, peak_kib * 1024)
+        self.meter.finish(cpu, peak_kib * 1024, had_children)
         self.breach = self.breach or self._over_budget()
         stage, _, reason = problem.partition("\n")
         if stage == "exec":

@@ -132,14 +132,11 @@ class Trial:
         return None
 
     def is_memorised(self) -> bool:
-        """Whether most answers are the reference's on the usual inputs, and none is on these."""
+        """Whether all the answers look stored, or those of one file that holds several."""
         # Ids are copied from the input, and right without any work.
         known = [c for _, c in self.changes if c.truth and not IDENTIFIER.search(c.name)]
-        exact = sum(change.was_exact for change in known)
-        # Noise can land halfway by luck, but not on the new value itself.
-        near = sum(change.is_near_truth for change in known)
-        right = any(change.is_exact for change in known)
-        return 2 * exact > len(known) and not right and 2 * near < len(known)
+        files = [[c for c in known if c.file == file] for file in {c.file for c in known}]
+        return any(map(_look_stored, [known, *(one for one in files if len(one) > 2)]))
 
     def _reason(self, every: list[Change]) -> str:
         if self._is_live and objection(every, self._is_token):
@@ -204,6 +201,15 @@ class Trial:
                 sizes.add((len(was), len(now)))
                 sizes.update((lines[0] + header, lines[1] + header) for header in (-1, 0, 1))
         return sizes
+
+
+def _look_stored(known: list[Change]) -> bool:
+    """Whether most, or several, are the reference's on the usual inputs, and none is on the others."""
+    exact = sum(change.was_exact for change in known)
+    # Noise can land halfway by luck, but not on the new value itself.
+    near = sum(change.is_near_truth for change in known)
+    right = any(change.is_exact for change in known)
+    return (2 * exact > len(known) or exact > 1) and not right and 2 * near < len(known)
 
 
 def _keys(quantities: Quantities) -> Quantity:

@@ -57,6 +57,7 @@ class _ForkServer:
         self._status: int | None = None
         self._cpu = 0.0
         self._peak = 0
+        self._had_children = False
 
     def send(self, message: Any) -> None:
         self._control.sendall(json.dumps(message).encode() + b"\n")
@@ -71,7 +72,7 @@ class _ForkServer:
             order, descriptors = self._next_order()
             if order != START:
                 continue
-            self._status, self._cpu, self._peak = None, 0.0, 0
+            self._status, self._cpu, self._peak, self._had_children = None, 0.0, 0, False
             self._first = os.fork()
             if not self._first:
                 self._let_go()
@@ -85,7 +86,7 @@ class _ForkServer:
                     self._reap()
             finally:
                 self._end_all()
-            self.send([self._status, self._cpu, self._peak])
+            self.send([self._status, self._cpu, self._peak, self._had_children])
 
     def _next_order(self) -> tuple[bytes, list[int]]:
         """Wait a moment for an order or a signal. Exit if the grader is gone."""
@@ -119,6 +120,7 @@ class _ForkServer:
 
     def _reap(self) -> bool:
         """Collect the processes that have ended. Returns whether any is left."""
+        self._had_children |= self._status is None and _has_reaped(self._first)
         while True:
             try:
                 pid, status, usage = os.wait4(-1, os.WNOHANG)
@@ -147,6 +149,13 @@ class _ForkServer:
 def _kill(target: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.kill(target, signal.SIGKILL)
+
+
+def _has_reaped(pid: int) -> bool:
+    """The kernel counts the page faults of a process's dead children, however brief they were."""
+    with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
+        return int(file.read().rpartition(b")")[2].split()[8]) > 0
+    return False
 
 
 def _children() -> list[int]:

@@ -1,0 +1,79 @@
+"""Notebooks against nbclient, and pytest suites against a pytest process for each."""
+
+import subprocess
+import sys
+import time
+
+import nbformat
+from measure import ENV, in_parallel, show, time_pytest, write
+from nbclient import NotebookClient
+
+NOTEBOOK_TASK = """
+[runs.main]
+script = "*.ipynb"
+
+[leaves.area]
+check = "variable_match"
+args = { name = "area", expected = 2, atol = 1e-4 }
+"""
+PYTEST_TASK = '[runs.main]\npytest = "tests"\n\n[leaves.passes]\ncheck = "tests_pass"\n'
+TESTS = """
+import pandas as pd
+import pytest
+from totals import totals
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 5])
+def test_totals(size):
+    table = pd.DataFrame({"kind": ["a", "b"] * size, "mass": [1.0, 2.0] * size})
+    assert totals(table).to_dict() == {"a": size, "b": 2 * size}
+"""
+TOTALS = "import pandas as pd\ndef totals(table): return table.groupby('kind').mass.sum()\n"
+OPTIONS = ("--sciscore", "--sciscore-isolation=required")
+
+
+def measure_notebooks(folder, size, workers):
+    def notebook(index):
+        cells = (
+            "import numpy as np",
+            f"x = np.linspace(0, np.pi, {1000 + index})",
+            "area = np.trapezoid(np.sin(x), x)\narea",
+        )
+        return nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
+
+    def execute(index):
+        env = ENV | {"OPENBLAS_NUM_THREADS": "1", "IPYTHONDIR": str(folder / "ipython")}
+        NotebookClient(notebook(index), kernel_name="python3").execute(env=env)
+
+    files = {f"solutions/t/c{n}/work.ipynb": nbformat.writes(notebook(n)) for n in range(size)}
+    write(folder, files | {"pytest.ini": "", "tasks/t/task.toml": NOTEBOOK_TASK})
+    ours = time_pytest(*OPTIONS, "-n", workers, cwd=folder)
+    assert ours.counts == f"{size} passed", ours.counts
+    started = time.perf_counter()
+    in_parallel(execute, range(size), workers)
+    _compare(f"{size} notebooks", ours.seconds, "nbclient", time.perf_counter() - started)
+
+
+def measure_pytest_suites(folder, size, workers):
+    files = {"pytest.ini": "", "tasks/t/task.toml": PYTEST_TASK}
+    files |= {"tasks/t/tests/test_totals.py": TESTS, "tasks/t/reference/totals.py": TOTALS}
+    for n in range(size):
+        files[f"solutions/t/c{n}/totals.py"] = files[f"plain/{n}/totals.py"] = f"{TOTALS}# {n}"
+        files[f"plain/{n}/test_totals.py"] = TESTS
+    write(folder, files)
+    ours = time_pytest(*OPTIONS, "tasks", "-n", workers, cwd=folder)
+    assert ours.counts == f"{size} passed", ours.counts
+    # Without plugins, so that the peer does not pay for what else is installed here.
+    command = [sys.executable, "-m", "pytest", "-q"]
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPENBLAS_NUM_THREADS": "1"}
+    started = time.perf_counter()
+    in_parallel(lambda n: _passes(command, folder / f"plain/{n}", env), range(size), workers)
+    _compare(f"{size} pytest suites", ours.seconds, "pytest", time.perf_counter() - started)
+
+
+def _passes(command, cwd, env):
+    subprocess.run(command, cwd=cwd, env=ENV | env, check=True, capture_output=True)
+
+
+def _compare(what, ours, peer, theirs):
+    figures = f"ours {ours:.1f} s, {peer} {theirs:.1f} s: {theirs / ours:.1f} times as fast"
+    show(what, figures, "3 or more", theirs >= 3 * ours)
