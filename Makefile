@@ -29,6 +29,7 @@ audit-%: install
 
 # Samples that keep CI short. `make audit AUDIT=` uses every candidate, and the default time.
 audit-q03: AUDIT = --candidate custom_loop --seconds 1
+audit-q05: AUDIT = --candidate adjoint --seconds 1
 audit-spin-disordered-chain audit-spin-tilted-ising: AUDIT = --candidate 'cluster_*'
 audit-spin-square-ising: AUDIT = --candidate 'cluster_*' --candidate frozen --candidate 'transposed_*'
 

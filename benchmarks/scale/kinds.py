@@ -42,7 +42,8 @@ def measure_notebooks(folder, size, workers):
 
     def execute(index):
         env = ENV | {"OPENBLAS_NUM_THREADS": "1", "IPYTHONDIR": str(folder / "ipython")}
-        NotebookClient(notebook(index), kernel_name="python3").execute(env=env)
+        client = NotebookClient(notebook(index), kernel_name="python3")
+        client.execute(env=env, stderr=subprocess.DEVNULL)
 
     files = {f"solutions/t/c{n}/work.ipynb": nbformat.writes(notebook(n)) for n in range(size)}
     write(folder, files | {"pytest.ini": "", "tasks/t/task.toml": NOTEBOOK_TASK})

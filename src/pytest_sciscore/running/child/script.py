@@ -19,7 +19,7 @@ _IMPORTED_ON_USE = {
     "pytest": "_pytest.setuponly _pytest.setupplan _pytest.unittest _pytest.unraisableexception "
     "_pytest.threadexception _pytest.helpconfig _pytest.skipping _pytest.warnings "
     "_pytest.faulthandler _pytest.junitxml _pytest.pastebin _pytest.stepwise "
-    "_pytest._argcomplete unittest pdb",
+    "_pytest._argcomplete unittest pdb readline",
     "IPython": "IPython.core.completer IPython.core.completerlib IPython.core.magics "
     "IPython.extensions.storemagic IPython.lib.pretty",
     "matplotlib.pyplot": "matplotlib.backends.backend_agg PIL.PngImagePlugin",
@@ -120,4 +120,6 @@ def _awaits_finalizer() -> bool:
 def _finished(item: Any) -> bool:
     if isinstance(item, types.GeneratorType):
         return item.gi_frame is None
+    if type(item) in (io.StringIO, io.BytesIO):
+        return True
     return type(item).__module__ == "_io" and isinstance(item, io.IOBase) and item.closed

@@ -14,10 +14,9 @@ from typing import Any
 import pytest
 
 from .channel import Channel
-from .encode import Encoder
 
 _MODULES = (".py", ".pyc", ".so")
-_UNUSED = ("cacheprovider", "doctest", "faulthandler", "junitxml", "pastebin", "stepwise")
+_UNUSED = "cacheprovider doctest faulthandler junitxml pastebin stepwise setuponly setupplan"
 # pytest imports some of these only when it needs them.
 _OF_PYTEST = (
     "pytest _pytest pluggy iniconfig packaging pygments py exceptiongroup tomli "
@@ -67,7 +66,11 @@ class Tests:
         os.dup2(nowhere, 1)
         os.dup2(nowhere, 2)
         status = pytest.main(
-            [*options, *(f"-pno:{name}" for name in _UNUSED), os.path.join(root, request["tests"])],
+            [
+                *options,
+                *(f"-pno:{name}" for name in _UNUSED.split()),
+                os.path.join(root, request["tests"]),
+            ],
             plugins=[self],
         )
         sys.stderr.flush()
@@ -181,6 +184,8 @@ class Tests:
                 if "actual" in seen and "desired" in seen and "significant" not in seen:
                     found = seen["actual"], seen["desired"], atol, seen.get("rtol", 0)
             if found:
+                from .encode import Encoder
+
                 self._comparisons += 1
                 encoder = Encoder(self._request["records"], 100_000, 2**25)
                 record = encoder.record(list(found), f"compared-{self._comparisons}")
