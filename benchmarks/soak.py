@@ -106,7 +106,9 @@ def disturb(pytest, disk, seconds, done):
     """A second passes between blows, since a kill that recurs on the rerun is the run's own."""
     for _ in range(seconds):
         time.sleep(1)
-        with contextlib.suppress(psutil.Error, IndexError):
+        if pytest.poll() is not None:
+            return
+        with contextlib.suppress(psutil.Error, IndexError, ValueError):
             blow = rng.choices(["worker", "run or helper", "child", "full disk"], [1, 4, 3, 2])[0]
             workers, everyone = pytest.children(), pytest.children(recursive=True)
             if blow == "full disk":
@@ -130,6 +132,7 @@ def end(pytest, number):
 
 
 def soak(root, size, rounds):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
     write_project(root, size)
     start(root, "--sciscore-solutions=alone").wait(120)
     alone, done, wronged, left = dict(grades(root).values()), Counter(), set(), []
@@ -137,6 +140,9 @@ def soak(root, size, rounds):
     for number in range(rounds):
         pytest, ending = start(root, "-n2"), SIGNALS[number % len(SIGNALS)]
         disturb(pytest, root / "scratch", 20, done)
+        if pytest.poll() is not None:
+            print(f"pytest ended by itself, with {pytest.returncode}:")
+            print((root / "log").read_text()[-1500:])
         left += end(pytest, ending)
         found = grades(root)
         wronged |= {

@@ -5,13 +5,18 @@ from __future__ import annotations
 import argparse
 import json
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 from pytest_sciscore.artifacts import ArtifactError, Folder
+from pytest_sciscore.artifacts.lazy import Array
 from pytest_sciscore.commands.common import candidates_of, say, with_progress
 from pytest_sciscore.course.similarity import Fingerprints, Likeness
 from pytest_sciscore.errors import UserError, shown
+from pytest_sciscore.loading.candidates import Candidate
 from pytest_sciscore.loading.load import load_task
 from pytest_sciscore.programs.files import Layers
 from pytest_sciscore.report.html import plain_page
@@ -35,16 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not 0 < args.least <= 1:
         raise UserError(f"--least {args.least:g}: give a share above 0, up to 1.")
-    task, work, unread = load_task(args.task), {}, list[str]()
-    with tempfile.TemporaryDirectory(prefix="sciscore-") as root:
-        for candidate in with_progress(candidates_of(task, args.solutions), "reading"):
-            with closing(Scratch(Path(root))) as scratch:
-                try:
-                    folders = candidate.unpack(scratch)
-                except ArtifactError:
-                    folders, unread = (scratch.stage({}),), [*unread, candidate.name]
-                work[candidate.name] = own = Fingerprints(Layers(list(map(Folder, folders))))
-                unread += [f"{candidate.name}/{name}" for name in own.unread]
+    task = load_task(args.task)
+    candidates = {one.name: one for one in candidates_of(task, args.solutions)}
+    # Forks, since fingerprints are Python's hashes, whose seed differs in a new interpreter.
+    with ProcessPoolExecutor(mp_context=get_context("fork")) as pool:
+        results = pool.map(_hashes, candidates.values())
+        read = {name: next(results) for name in with_progress([*candidates], "reading")}
+    work = {name: hashes for name, (hashes, _) in read.items()}
+    unread = [name for _, names in read.values() for name in names]
     handed_out = [task.home / "starter", task.home / "inputs"]
     likeness = Likeness(work, [Fingerprints(Layers([Folder(f)])) for f in handed_out if f.is_dir()])
     pairs = likeness.pairs(args.least)
@@ -53,8 +56,9 @@ def run(args: argparse.Namespace) -> int:
         document = {"task": task.id, "note": CAUTION, "pairs": [one._asdict() for one in pairs]}
         write_atomically(args.json, json.dumps(document, indent=2) + "\n")
     if args.html:
+        whole = cache(lambda name: _fingerprints(candidates[name])[0])
         views = [
-            (pair, [(name, work[name].marked(likeness.shared(pair))) for name in pair[:2]])
+            (pair, [(name, whole(name).marked(likeness.shared(pair))) for name in pair[:2]])
             for pair in listed
         ]
         page = plain_page("similar", task=task.id, caution=CAUTION, pairs=views, total=len(pairs))
@@ -72,3 +76,21 @@ def run(args: argparse.Namespace) -> int:
         CAUTION,
     )
     return 0
+
+
+def _fingerprints(candidate: Candidate) -> tuple[Fingerprints, list[str]]:
+    """With the names of what could not be read."""
+    with (
+        tempfile.TemporaryDirectory(prefix="sciscore-") as root,
+        closing(Scratch(Path(root))) as scratch,
+    ):
+        try:
+            own = Fingerprints(Layers(list(map(Folder, candidate.unpack(scratch)))))
+        except ArtifactError:
+            return Fingerprints(Layers([Folder(scratch.stage({}))])), [candidate.name]
+    return own, [f"{candidate.name}/{name}" for name in own.unread]
+
+
+def _hashes(candidate: Candidate) -> tuple[Array, list[str]]:
+    own, unread = _fingerprints(candidate)
+    return own.hashes, unread

@@ -13,6 +13,7 @@ from pygments.lexers import find_lexer_class_for_filename
 from scipy import sparse
 
 from pytest_sciscore.artifacts import ArtifactError
+from pytest_sciscore.artifacts.lazy import Array
 from pytest_sciscore.programs.files import Files
 from pytest_sciscore.programs.notebooks import read_notebook
 from pytest_sciscore.running.files import CLUTTER
@@ -109,14 +110,14 @@ def _language(name: str) -> str:
 class Likeness:
     """Every pair of a class, less what was handed out and what most of the class wrote."""
 
-    def __init__(self, work: Mapping[str, Fingerprints], given: Iterable[Fingerprints]) -> None:
+    def __init__(self, work: Mapping[str, Array], given: Iterable[Fingerprints]) -> None:
         self._names = list(work)
-        every = np.concatenate([one.hashes for one in work.values()])
+        every = np.concatenate([*work.values()])
         hashes, columns, uses = np.unique(every, return_inverse=True, return_counts=True)
         telling = uses <= max(_FEW, len(work) / 2)
         for one in given:
             telling &= ~np.isin(hashes, one.hashes)
-        rows = np.repeat(np.arange(len(work)), [len(one.hashes) for one in work.values()])
+        rows = np.repeat(np.arange(len(work)), [*map(len, work.values())])
         ones = np.ones(len(rows), np.int32)
         matrix = sparse.csr_array((ones, (rows, columns)), shape=(len(work), len(hashes)))
         self._hashes, self._matrix = hashes[telling], matrix[:, np.flatnonzero(telling)]

@@ -137,7 +137,7 @@ class Progress:
     def _status(self, seconds: float) -> str:
         accounts = self._ledger.accounts
         done = sum(not account.awaited for account in accounts)
-        names = dict.fromkeys(account.name for account in list(self._running.values()))
+        names = dict.fromkeys(one.name for one in list(self._running.values()) if one.awaited)
         now = printable(", ".join(names), ascii_only=True).replace("\n", " ")
         clock = f"{int(seconds) // 60}:{int(seconds) % 60:02}"
         return f"[{clock}] {done} of {len(accounts)} graded" + (f"; now {now}" if now else "")

@@ -1,5 +1,6 @@
 """Carry out one job: lay its files, run it, and find out why it ended."""
 
+import math
 import os
 import re
 import signal
@@ -17,12 +18,13 @@ from pytest_sciscore.running.files import TooLarge, readable, remove_tree
 from pytest_sciscore.running.job import CHANNEL, MIB, STDOUT, Job, Limits, Outcome, RunnerError
 from pytest_sciscore.running.launchers import Launcher, Launchers
 from pytest_sciscore.running.meter import Meter, memory_kills
-from pytest_sciscore.running.monitor import CannotStart, Monitor, last_error
+from pytest_sciscore.running.monitor import CannotStart, Monitor, free_bytes, last_error
 from pytest_sciscore.running.starting_files import StartingFiles
 from pytest_sciscore.running.workspace import Workspace
 
 # Signals that a person, a scheduler or the kernel sends to end a process.
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_NO_ROOM = 64 * 1024
 
 
 def was_killed(outcome: Outcome) -> bool:
@@ -62,7 +64,8 @@ class Execution:
     def outcome(self) -> Outcome:
         budget, easing = self.job.limits, _Easing()
         outcome = self._attempt(budget, easing)
-        if was_killed(outcome) or self._may_have_lost_a_child(outcome):
+        unlucky = self._may_have_lost_a_child(outcome) or _may_have_lacked_space(outcome)
+        if was_killed(outcome) or unlucky:
             # A run that kills itself will do so again. One that was killed gets a second chance.
             kills = memory_kills()
             outcome = self._attempt(budget, easing)
@@ -180,7 +183,8 @@ class Execution:
             cause = cause or limits.of_files(budget, written) or limits.of_exit(budget, code)
             if not (cause or isinstance(written, TooLarge)):
                 # A failed run may have deleted files on its way out, so all that it wrote counts.
-                _require_space(workspace.root, self._space_needed(monitor, stderr) if code else 0)
+                needed = self._space_needed(monitor, stderr) if code else 0
+                _require_space(workspace.root, needed, monitor.least_free)
                 if code and not self.environment.has_own_shm:
                     _require_space(Path("/dev/shm"), meter.memory)
                 room = budget.room_mib * MIB
@@ -223,13 +227,17 @@ class Execution:
         return meter.bytes_written + meter.peak * mapped
 
 
-def _require_space(place: Path, needed: int) -> None:
+def _require_space(place: Path, needed: int, least_free: float = math.inf) -> None:
     """A run within its limits that met a full disk has not had a fair chance."""
-    disk = os.statvfs(place if place.is_dir() else place.parent)
-    free, no_inodes = disk.f_bavail * disk.f_frsize, disk.f_files and not disk.f_favail
-    if disk.f_blocks and (free < needed + 64 * 1024 or no_inodes):
-        detail = f"{place} is full, or was during the run: it has {free // MIB:,} MiB free"
+    if (free := free_bytes(place)) < needed + _NO_ROOM or least_free < _NO_ROOM:
+        detail = f"{place} is full, or was during the run: it has {free // MIB:,.0f} MiB free"
         raise RunnerError(Cause(Ending.FULL_DISK, detail=detail))
+
+
+def _may_have_lacked_space(outcome: Outcome) -> bool:
+    """A disk can fill and empty between two looks. What it says only earns a second attempt."""
+    said = re.search(r"no space left|disk is full|requested and \d+ written", outcome.stderr, re.I)
+    return bool(outcome.exit_code and said) or outcome.exit_code == -signal.SIGBUS
 
 
 def _empty(folder: Path) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import math
 import os
 import re
 import select
@@ -11,6 +12,7 @@ import socket
 import sys
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from pytest_sciscore.running import limits
@@ -79,6 +81,8 @@ class Monitor:
             in_memory=str(workspace.root) * workspace.is_in_memory,
         )
         self._launcher, self._workspace, self._budget = launcher, workspace, budget
+        self.least_free = free_bytes(workspace.root)
+        """On the run's disk, at any look. Another run may free its space before this one ends."""
         self._streams: dict[int, Capture] = {}
         self._broker: Broker | None = None
 
@@ -181,6 +185,7 @@ class Monitor:
     def _look(self, elapsed: float, poll: "select.poll") -> None:
         if self._broker:
             self._broker.retry()
+        self.least_free = min(self.least_free, free_bytes(self._workspace.root))
         self.meter.look(lambda: bool(poll.poll(0)))
         if elapsed > 300 + 100 * self._budget.seconds and not self._over_budget():
             used = f"in {elapsed:.0f} s the run could use only {self.meter.seconds:.1f} s"
@@ -196,6 +201,13 @@ class Monitor:
             for target in (-pid, pid):
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.kill(target, signal.SIGKILL)
+
+
+def free_bytes(place: Path) -> float:
+    disk = os.statvfs(place if place.is_dir() else place.parent)
+    if disk.f_files and not disk.f_favail:
+        return 0
+    return disk.f_bavail * disk.f_frsize if disk.f_blocks else math.inf
 
 
 def last_error(stderr: str) -> str:

@@ -204,7 +204,7 @@ class Trial:
 
 
 def _look_stored(known: list[Change]) -> bool:
-    """Whether most, or several, are the reference's on the usual inputs, and none is on the others."""
+    """Whether several are the reference's on the usual inputs, and none is on the others."""
     exact = sum(change.was_exact for change in known)
     # Noise can land halfway by luck, but not on the new value itself.
     near = sum(change.is_near_truth for change in known)
