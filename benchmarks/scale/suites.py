@@ -30,6 +30,23 @@ pytest = "tests"
 check = "tests_pass"
 """
 LONE_TASK = TASK[TASK.index("[runs.main]") :]
+# The cheapest of runs, so that any growth in the bookkeeping shows.
+LIGHT_TASK = """
+[suite]
+records = "problems.jsonl"
+id = "{{ task_id }}"
+
+[suite.answer]
+"answer.sh" = "echo 1 > one.json # {{ task_id }}"
+
+[runs.main]
+command = ["sh", "answer.sh"]
+outputs = ["one.json"]
+
+[leaves.one]
+check = "json_value"
+args = { file = "one.json", path = "", expected = 1 }
+"""
 # What the problems import decides the ratio, since a warm start saves just that.
 IMPORTS = {
     "NumPy": "import numpy as np",
@@ -97,6 +114,7 @@ def measure_growth(folder, size, workers):
     costs = []
     for records in (size, 10 * size):
         _write_suite(folder / str(records), records, 1)
+        write(folder / str(records), {"tasks/s/task.toml": LIGHT_TASK})
         costs.append(time_pytest(*OPTIONS, "-n", workers, cwd=folder / str(records)))
         assert costs[-1].counts == f"{records} passed", costs[-1].counts
     small, large = costs
