@@ -1,8 +1,9 @@
 """Grade 2,000 candidates, a quarter misbehaving, while the machine misbehaves too.
 
-Each round kills workers, runs and their children, fills the scratch disk, and ends with a signal.
-Then the grading is resumed in peace. No honest candidate may lose a mark in any round, and each
-must end with the grade that it gets alone. It needs Linux, for a small disk of its own.
+Each round grades a share of them. It kills workers, runs and their children, fills the scratch
+disk, and ends with a signal. Then the grading is resumed in peace. No honest candidate may lose a
+mark in any round, and each must end with the grade that it gets alone. It needs Linux, for a small
+disk of its own.
 """
 
 import argparse
@@ -138,8 +139,10 @@ def soak(root, size, rounds):
     alone, done, wronged, left = dict(grades(root).values()), Counter(), set(), []
     assert alone.keys() == HONEST.keys(), (root / "log").read_text()
     for number in range(rounds):
-        pytest, ending = start(root, "-n2"), SIGNALS[number % len(SIGNALS)]
-        disturb(pytest, root / "scratch", 20, done)
+        pytest = start(root, "-n2", f"--sciscore-shard={number + 1}/{rounds}")
+        ending = SIGNALS[number % len(SIGNALS)]
+        time.sleep(2)  # xdist gives up if a worker dies while it starts.
+        disturb(pytest, root / "scratch", 14, done)
         if pytest.poll() is not None:
             print(f"pytest ended by itself, with {pytest.returncode}:")
             print((root / "log").read_text()[-1500:])

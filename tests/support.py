@@ -11,6 +11,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest_sciscore
+
 ROOT = Path(__file__).parents[1]
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest"]
 
@@ -87,7 +89,7 @@ def environment(extra=None):
 def with_module(root, files):
     """Variables under which a copy of the package, with these files added, is the one in use."""
     copy = Path(root, "site", "pytest_sciscore")
-    shutil.copytree(ROOT / "src" / "pytest_sciscore", copy)
+    shutil.copytree(Path(pytest_sciscore.__file__).parent, copy)
     write(copy, files)
     return {"PYTHONPATH": str(copy.parent)}
 

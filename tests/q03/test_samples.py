@@ -47,6 +47,7 @@ def as_published(graded):
 def test_every_sample_meets_its_expectation(graded):
     assert graded.code == 0, graded.out
     assert set(graded.candidates) == {*HONEST, *WRONG}
+    assert not any(graded.leaf(name, CELLS).get("warnings") for name in HONEST)
 
 
 @pytest.mark.parametrize("name", HONEST)

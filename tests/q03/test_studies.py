@@ -229,6 +229,10 @@ def test_the_readme_is_enough_for_every_attainable_mark(graded):
     assert graded.candidate("as_it_is")["strict_success"]
 
 
+def test_a_study_that_copies_its_results_is_pointed_out(graded):
+    assert "copy stored results" in " ".join(graded.leaf("as_it_is", CELLS)["warnings"])
+
+
 def test_real_successes_earn_their_tier(graded, runs):
     succeeded = [bool(record["shots_to_chemical_accuracy"]) for _, record in runs.values()]
     free, based = sum(succeeded[:12]), sum(succeeded[12:])

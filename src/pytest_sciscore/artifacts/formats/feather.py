@@ -21,8 +21,16 @@ class Feather(Parquet):
 
     def arrow_table(self, *, checked: bool = True) -> Any:
         data = self.source.read()
-        limits.check_size(_unpacked_size(data), limits.DATA_BYTES, unpacked=True)
-        table = pa.ipc.open_file(pa.BufferReader(data)).read_all()
+        sizes = _claimed_sizes(data)
+        # Raw data may hold a frame's mark by chance, but hardly after a plausible length.
+        plausible = [size for size in sizes if size < 2**44]
+        limits.check_size(sum(plausible), limits.DATA_BYTES, unpacked=True)
+        try:
+            table = pa.ipc.open_file(pa.BufferReader(data)).read_all()
+        except MemoryError:
+            if plausible == sizes:
+                raise
+            raise Unreadable("it is damaged: a buffer claims an impossible size") from None
         limits.check_shape(table.num_rows, table.num_columns)
         table.validate(full=True)
         for field in (field for field in table.schema if pa.types.is_nested(field.type)):
@@ -33,11 +41,10 @@ class Feather(Parquet):
         feather.write_feather(table, out)
 
 
-def _unpacked_size(data: bytes) -> int:
+def _claimed_sizes(data: bytes) -> list[int]:
     """Each compressed buffer starts on a multiple of 8 bytes, with its full length before it."""
     words = np.frombuffer(data, "<u4", len(data) // 8 * 2)[::2]
     marks = [struct.unpack("<I", frame)[0] for frame in _FRAMES]
     starts = np.flatnonzero(np.isin(words[1:], marks))
     sizes = np.frombuffer(data, "<i8", len(data) // 8)[starts]
-    # Raw data may hold a frame's mark by chance, but hardly after a plausible length.
-    return sum(sizes[(sizes > 0) & (sizes < 2**44)].tolist())
+    return list(sizes[sizes > 0].tolist())
