@@ -17,3 +17,8 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if item.get_closest_marker("slow"):
                 item.add_marker(pytest.mark.skip(reason="takes minutes: give --slow"))
+
+
+def pytest_make_parametrize_id(val, argname):
+    # Packed bytes may hold the time, and xdist's workers must agree on every id.
+    return argname if isinstance(val, bytes) else None
