@@ -69,13 +69,13 @@ def notebook(*cells):
     return json.dumps({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": made})
 
 
-def graded_project(root, task, candidates, files=None, *args):
+def graded_project(root, task, candidates, files=None, *args, env=None):
     """Grade the task `t`. `files` are the task's, and each candidate is a mapping of files."""
     made = {"pytest.ini": "[pytest]", "tasks/t/task.toml": task}
     made |= {f"tasks/t/{name}": text for name, text in (files or {}).items()}
     for name, own in candidates.items():
         made |= {f"solutions/t/{name}/{file}": text for file, text in own.items()}
-    return grade(*args, cwd=write(root, made))
+    return grade(*args, cwd=write(root, made), env=env)
 
 
 def environment(extra=None):

@@ -5,6 +5,11 @@ TASK = """
 command = ["{python}", "solution.py"]
 outputs = ["*.csv", "r.json", "*.np?", "log.txt"]
 """
+ACCEPTED = """
+[[audit.accept]]
+kind = "weak_tests"
+reason = "The program writes more than any one set of leaves reads."
+"""
 
 SOLUTION = """
 import json, math, random

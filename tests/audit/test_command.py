@@ -42,7 +42,8 @@ def test_as_published_has_no_errata_and_accepts_nothing(tmp_path):
         erratum = { reason = "A misprint.", args = { expected = 4e-6 } }
     """
     )
-    assert audit(tmp_path, REFERENCE | {"task.toml": task + accept()}).code == 0
+    task += accept() + accept("repeated", "y")
+    assert audit(tmp_path, REFERENCE | {"task.toml": task}).code == 0
     published = audit(tmp_path, {}, "--as-published")
     assert published.code == 1
     assert (published.kinds("x"), published.kinds("y")) == (

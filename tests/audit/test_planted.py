@@ -139,7 +139,12 @@ CASES = [(leaf, kind, text) for kind, texts in FOUND.items() for leaf, text in t
 
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory):
-    files = {"task.toml": oscillator.TASK + leaves(BUILT_IN | OWN), "checks.py": CHECKS}
+    repeats = "".join(
+        f'[[audit.accept]]\nkind = "repeated"\nleaf = "{leaf}"\nreason = "Each has its own flaw."\n'
+        for leaf in ("endless", "exact_float")
+    )
+    task = oscillator.TASK + oscillator.ACCEPTED + repeats + leaves(BUILT_IN | OWN)
+    files = {"task.toml": task, "checks.py": CHECKS}
     return audit(tmp_path_factory.mktemp("planted"), oscillator.FILES | files, "--seconds=inf")
 
 
@@ -152,7 +157,7 @@ def test_a_planted_defect_is_found(audited, leaf, kind, text):
 def test_every_leaf_is_accounted_for_and_the_status_is_1(audited):
     assert {leaf for leaf, _, _ in CASES} == set(BUILT_IN | OWN)
     assert audited.code == 1
-    assert audited.out.endswith(f"\n{len(CASES)} findings\n")
+    assert audited.out.endswith(f"\n{len(CASES)} findings, 3 accepted\n")
 
 
 def test_a_wrong_literal_is_given_in_tolerances(audited):

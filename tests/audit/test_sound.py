@@ -161,7 +161,7 @@ BUILT_IN = {
 
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory):
-    task = oscillator.TASK + leaves(BUILT_IN | OWN) + "[leaves.essay]\n"
+    task = oscillator.TASK + oscillator.ACCEPTED + leaves(BUILT_IN | OWN) + "[leaves.essay]\n"
     files = oscillator.FILES | {"task.toml": task, "checks.py": CHECKS}
     return audit(tmp_path_factory.mktemp("sound"), files, "--seconds=inf")
 
@@ -174,7 +174,7 @@ def test_a_sound_leaf_has_no_finding_and_was_seen_to_fail(audited, leaf):
 
 def test_a_sound_task_exits_with_0(audited):
     assert (audited.code, audited["findings"]) == (0, [])
-    assert audited.out.endswith("\nno findings\n")
+    assert audited.out.endswith("\nno findings, 1 accepted\n")
 
 
 def test_a_leaf_without_a_check_is_listed(audited):

@@ -28,7 +28,14 @@ def test_an_interrupted_grading_saves_what_it_has_and_leaves_nothing(tmp_path, n
     (scratch := tmp_path / "tmp").mkdir()
     command = [*PYTEST, "--sciscore", "--sciscore-json=out.json", "-n", workers]
     env = environment({"TMPDIR": str(scratch)})
-    with subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.DEVNULL) as grader:
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        env=env,
+        stdout=subprocess.DEVNULL,
+        # A shell starts its background jobs with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as grader:
         try:
             wait_until(lambda: runs()["b"])
             family = psutil.Process(grader.pid).children(recursive=True)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import time
 import zipfile
@@ -139,8 +140,8 @@ DASK = """
 LOOPBACK = "[isolation]\nloopback = true\n"
 
 
-def with_loopback(*args):
-    graded = graded_project(*args)
+def with_loopback(*args, env=None):
+    graded = graded_project(*args, env=env)
     if "refuses a private network" in graded.out:
         assert graded.code == 3
         pytest.skip("this kernel gives no private network")
@@ -148,16 +149,38 @@ def with_loopback(*args):
 
 
 @needs("mpicc", "mpiexec")
-def test_mpi_runs_on_a_private_network(tmp_path):
+@pytest.mark.parametrize("kernel", ["", "landlock=6"])
+def test_mpi_runs_on_a_private_network(tmp_path, kernel):
     task = LOOPBACK + BUILT.replace('["./sim"]', '["mpiexec", "-n", "2", "./sim"]')
     files = {"Makefile": MAKE_C.replace("cc", "mpicc"), "sim.c": MPI}
-    graded = with_loopback(tmp_path, task, {"mpi": files})
-    assert graded.scores == {"mpi": 1}, graded.out
+    # Several times, since over TCP some of them would hang.
+    copies = {f"mpi{i}": files | {"number": str(i)} for i in range(6)}
+    graded = with_loopback(tmp_path, task, copies, env={"SCISCORE_SIMULATE_KERNEL": kernel})
+    assert graded.scores == dict.fromkeys(copies, 1), graded.out
+
+
+def test_the_datagram_socket_that_mpi_gets_reaches_nothing(tmp_path):
+    path = str(tmp_path / "outside")
+    sender = f"""
+        import contextlib, socket
+        own = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        with contextlib.suppress(OSError):
+            own.sendto(b"hello", {path!r})
+        open("r.json", "w").write("42")
+    """
+    task = LOOPBACK + BUILT.replace('["make", "-s"]', '["true"]').replace(
+        '["./sim"]', '["{python}", "send.py"]'
+    )
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as outside:
+        outside.bind(path)
+        older = {"SCISCORE_SIMULATE_KERNEL": "landlock=6"}
+        graded = with_loopback(tmp_path, task, {"sender": {"send.py": sender}}, env=older)
+        assert graded.scores == {"sender": 1}, graded.out
+        with pytest.raises(BlockingIOError):
+            outside.recv(10)
 
 
 def test_dask_runs_and_the_graders_own_loopback_stays_closed(tmp_path):
-    import socket
-
     with socket.create_server(("127.0.0.1", 0)) as server:
         reach = f"import socket; socket.create_connection({server.getsockname()}); open('r.json', 'w').write('42')"  # fmt: skip
         candidates = {"dask": {"s.py": DASK}, "reaches": {"s.py": reach}}

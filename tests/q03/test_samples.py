@@ -27,7 +27,7 @@ HONEST = ["custom_loop", "qiskit_vqe"]
 WRONG = {
     "hardcoded_paulis": ({HAMILTONIANS}, "hard-coded behind a decoy call"),
     "uncounted_gradients": ({SHOTS}, "probes cost shots too"),
-    "collapsed_geometries": ({CELLS}, "were the two pooled"),
+    "collapsed_geometries": ({CELLS}, "were some pooled"),
     "forged_energies": ({VQE, WRITEUP}, "changed after they were measured"),
     "contradicted_writeup": ({WRITEUP}, "H1 is called supported"),
 }

@@ -13,14 +13,15 @@ from q03.task import (
     HAMILTONIANS,
     HYPOTHESES,
     NUMBERS,
-    RUNS,
     SHOTS,
     VQE,
     WRITEUP,
     copy_task,
+    module,
 )
 from support import grade
 
+RUNS = [(*cell.levels, cell.seed) for cell in module("protocol").GRID.cells]
 SPSA, COBYLA, LBFGS, ADAM = RUNS[0], RUNS[6], RUNS[12], RUNS[18]
 CASES = {}
 
@@ -37,7 +38,8 @@ def loses(*leaves, saying=""):
 
 
 def missing(*keys):
-    return [key._asdict() | {"cause": "out of time"} for key in keys]
+    fields = ("optimizer", "geometry", "seed", "cause")
+    return [dict(zip(fields, (*key, "out of time"), strict=True)) for key in keys]
 
 
 @loses()

@@ -3,12 +3,14 @@
 import random
 import uuid
 
+from pytest_sciscore.commands.report import FORMATS
 from pytest_sciscore.report.terminal import render
 from pytest_sciscore.results.model import Attempt, CandidateResult, LeafResult, Results, TaskResult
 from pytest_sciscore.rubric.scoring import Scorer
 from pytest_sciscore.rubric.tree import Node
 
-# DESIGN's smallest document: no rubric, and none of the optional fields.
+WITHOUT_A_ROSTER = [kind for kind in FORMATS if not kind.startswith(("canvas", "moodle"))]
+# The smallest document: no rubric, and none of the optional fields.
 MINIMAL = """{"schema": 1, "tasks": [{"id": "q03", "candidates": [{
   "name": "honest", "score": 0.7, "score_max": 0.7, "strict_success": true,
   "labels": [], "metrics": {},

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from report.documents import MINIMAL, candidate, document, task
+from report.documents import MINIMAL, WITHOUT_A_ROSTER, candidate, document, task
 from support import sciscore
 
-from pytest_sciscore.commands.report import FORMATS
 from pytest_sciscore.results.model import Results
 from pytest_sciscore.results.store import load_results
 
@@ -49,7 +48,7 @@ def test_results_of_schema_1_can_be_compared_with_todays(cli, course):
     assert "0 leaves and 0 ranks moved; 5 candidates" in cli("diff", SCHEMA_1, course)[1]
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", WITHOUT_A_ROSTER)
 def test_the_smallest_document_renders(cli, tmp_path, kind):
     (tmp_path / "r.json").write_text(MINIMAL)
     code, out = cli("report", tmp_path / "r.json", "--format", kind)
@@ -57,7 +56,7 @@ def test_the_smallest_document_renders(cli, tmp_path, kind):
     assert ("0.7" if not kind.startswith(("feedback", "grades")) else "70") in out
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", WITHOUT_A_ROSTER)
 @pytest.mark.parametrize("results", [Results(tasks=[]), document(), document(rubric=None)])
 def test_empty_results_render_or_are_refused(cli, saved, kind, results):
     code, out = cli("report", saved(results), "--format", kind)

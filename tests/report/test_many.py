@@ -5,10 +5,10 @@ import re
 
 import pandas
 import pytest
-from report.documents import candidate, crowd, suite, task, terminal
+from report.documents import WITHOUT_A_ROSTER, candidate, crowd, suite, task, terminal
 from scipy import stats
 
-from pytest_sciscore.commands.report import FORMATS, render_as
+from pytest_sciscore.commands.report import render_as
 from pytest_sciscore.report.exports import markdown
 from pytest_sciscore.report.summary import overall_tables
 from pytest_sciscore.results.model import GateResult, Results, Review, RunResult
@@ -135,7 +135,7 @@ def test_markdown_is_bounded_as_a_whole(monkeypatch):
     assert "The rest is left out" in text
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", WITHOUT_A_ROSTER)
 def test_a_notice_is_given_with_every_format(cli, saved, kind):
     results = Results(tasks=[task(candidate("a"))], notices=["loose file was not graded"])
     code, out = cli("report", saved(results), "--format", kind)

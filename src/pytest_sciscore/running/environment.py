@@ -47,8 +47,8 @@ def job_variables(job: Job) -> dict[str, str]:
     found["PATH"] = f"{os.path.dirname(interpreter_of(job))}:/usr/local/bin:/usr/bin:/bin"
     if site.ENABLE_USER_SITE and site.USER_BASE and site.USER_SITE in sys.path:
         found["PYTHONUSERBASE"] = site.USER_BASE
-    # UCX's other transports need datagram sockets, which isolation may refuse.
-    found |= {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"} if job.loopback else {}
+    # Over TCP, MPICH hangs in about one MPI_Finalize in ten.
+    found |= {"UCX_TLS": "sysv,self"} if job.loopback else {}
     found |= {name: os.environ[name] for name in job.allow_env if name in os.environ}
     return found | dict(job.env)
 

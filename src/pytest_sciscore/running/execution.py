@@ -200,8 +200,8 @@ class Execution:
             hint, left_out = self._hint(error), self.files.omissions
             cause = Cause(ending, abs(code), error, detail=hint, left_out=left_out)
         sent = monitor.channel.whole if self.job.channel else None
-        printed = monitor.stdout.whole if monitor.stdout.is_cut(stdout) else None
-        printed = None if monitor.breach == "output_mib" else printed
+        flooded = cause is not None and cause.limit == "output_mib"
+        printed = monitor.stdout.whole if monitor.stdout.is_cut(stdout) and not flooded else None
         for name, data in ((CHANNEL, sent), (STDOUT, printed)):
             if os.path.lexists(self.folder / name):
                 remove_tree(self.folder / name)  # The run wrote it.

@@ -89,6 +89,8 @@ class Broker:
             elif call.name == "openat":
                 is_ours = call.path(1) == b"/tmp"
                 value, flags = (self._temporary_file(call), 0) if is_ours else (0, _GO_AHEAD)
+            elif call.name == "socket":
+                value = self._mute_socket(call)
             elif call.name == "connect" and _is_on_a_network(call):
                 flags = _GO_AHEAD
             elif call.name != "connect":
@@ -106,8 +108,18 @@ class Broker:
     def _temporary_file(self, call: _Call) -> int:
         """C's tmpfile() ignores TMPDIR. Returns a descriptor of the caller's."""
         with tempfile.TemporaryFile(dir=self._tmp) as file:
-            order = struct.pack("QIIiI", call.id, 0, file.fileno(), 0, call.args[2] & os.O_CLOEXEC)
-            return int(fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, bytearray(order)))
+            return self._hand_over(call, file.fileno(), call.args[2])
+
+    def _mute_socket(self, call: _Call) -> int:
+        """A datagram socket that can never send. MPI needs one, but polls its shared memory."""
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as mute:
+            mute.shutdown(socket.SHUT_WR)
+            mute.setblocking(not call.args[1] & os.O_NONBLOCK)
+            return self._hand_over(call, mute.fileno(), call.args[1])
+
+    def _hand_over(self, call: _Call, descriptor: int, flags: int) -> int:
+        order = struct.pack("QIIiI", call.id, 0, descriptor, 0, flags & os.O_CLOEXEC)
+        return int(fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, bytearray(order)))
 
     def _check_target(self, call: _Call) -> None:
         target = call.integer(0)

@@ -106,8 +106,10 @@ def _rules(kernel: Kernel, loopback: bool, brokers_files: bool) -> Iterator[tupl
     others = _when(0, (_NETLINK,), _always(_UNSUPPORTED)) + refuse
     if loopback:
         others = _when(0, (socket.AF_INET, socket.AF_INET6, _NETLINK), allow) + refuse
-    for name in ("socket", "socketpair"):
-        yield name, _when(0, (socket.AF_UNIX,), unix) + others
+    yield "socketpair", _when(0, (socket.AF_UNIX,), unix) + others
+    if loopback and unix != allow:
+        unix = _when(1, (socket.SOCK_DGRAM,), ask, mask=0xF) + unix
+    yield "socket", _when(0, (socket.AF_UNIX,), unix) + others
 
 
 def _always(action: int) -> _Code:
