@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest_sciscore
 
 ROOT = Path(__file__).parents[1]
-PYTEST = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest"]
+# These two plugins would slow each small grading by a quarter.
+PYTEST = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", "-p", "no:anyio"]
 
 
 @dataclass

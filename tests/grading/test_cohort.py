@@ -97,6 +97,7 @@ def test_unreadable_files_get_a_grade_and_a_cause(tmp_path):
         assert "not readable" in graded.leaf(name, "x")["message"]
 
 
+@pytest.mark.slow
 def test_a_cohort_of_200_with_a_killed_worker_gives_each_its_own_grade(tmp_path):
     answers = [(1, 2), (1, 3), (9, 2)]
     faults = [fault for fault, _ in MISBEHAVING.values()]

@@ -124,6 +124,7 @@ def test_every_sample_meets_its_expectation():
     assert len(graded.candidates) == 6
 
 
+@pytest.mark.slow
 def test_the_audit_finds_the_published_defects(tmp_path):
     options = (
         "--as-published",

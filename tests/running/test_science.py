@@ -96,7 +96,7 @@ SYSTEM = {
 }
 
 
-@pytest.fixture(scope="module", params=["root", "ordinary"])
+@pytest.fixture(scope="module", params=[pytest.param("root", marks=pytest.mark.slow), "ordinary"])
 def user(request):
     with account(request.param) as made:
         installed = {name: s for name, s in LIBRARIES.items() if importlib.util.find_spec(name)}

@@ -1,4 +1,4 @@
-"""The shipped tasks and solutions. The domain wall is graded in full, through the default cache."""
+"""The shipped tasks and solutions, graded through the default cache."""
 
 import json
 import re
@@ -13,13 +13,18 @@ from pytest_sciscore.results.store import load_results
 
 TASKS = sorted(ROOT.glob("tasks/spin-*"))
 WALL = ROOT / "tasks/spin-domain-wall"
-BASELINES = {"cluster_mean_field", "hybrid", "quimb_simple_update", "tenpy_mps"}
 CHEAP = [f"--sciscore-candidate={glob}" for glob in ("cluster_*", "frozen", "transposed_*")]
 each_task = pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
 
 
 @pytest.fixture(scope="module")
 def wall():
+    """Every candidate but the two tensor networks, which take most of the time."""
+    return grade(WALL, "-k", "not tenpy and not quimb")
+
+
+@pytest.fixture(scope="module")
+def whole_wall():
     return grade(WALL)
 
 
@@ -45,7 +50,7 @@ def assert_as_published(graded):
 
 
 def test_the_domain_wall_grades_as_published(wall):
-    assert set(wall.candidates) > BASELINES
+    assert set(wall.candidates) > {"cluster_mean_field", "hybrid"}
     assert_as_published(wall)
 
 
@@ -55,11 +60,12 @@ def test_every_family_grades_its_cheap_candidates_as_published(cheap):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", [one for one in TASKS if one != WALL], ids=lambda task: task.name)
-def test_the_other_families_grade_in_full_as_published(task):
+@each_task
+def test_every_family_grades_in_full_as_published(task):
     assert_as_published(grade(task))
 
 
+@pytest.mark.slow
 def test_four_workers_give_the_same_grades(cheap, tmp_path):
     parallel = grade(*TASKS, *CHEAP, "-n4", f"--sciscore-cache-dir={tmp_path}")
     assert grades_of(parallel.results) == grades_of(cheap.results)
@@ -67,8 +73,14 @@ def test_four_workers_give_the_same_grades(cheap, tmp_path):
 
 def test_passing_every_gate_is_not_ranking_well(wall):
     assert wall.candidate("spin_matrices")["strict_success"]
-    assert error(wall, "spin_matrices") > 1 > 0.05 > error(wall, "tenpy_mps") > 1e-4
-    assert error(wall, "quimb_simple_update") < 0.05
+    assert error(wall, "spin_matrices") > 1
+
+
+@pytest.mark.slow
+def test_the_tensor_networks_come_close(whole_wall):
+    assert 0.05 > error(whole_wall, "tenpy_mps") > 1e-4
+    assert error(whole_wall, "quimb_simple_update") < 0.05
+    assert re.search(r"tenpy_mps .*MPS \(TeNPy\)", whole_wall.out)
 
 
 def test_the_larger_sizes_expose_a_hybrid(wall):
@@ -78,8 +90,7 @@ def test_the_larger_sizes_expose_a_hybrid(wall):
 
 
 def test_the_ranking_shows_method_and_time_and_leaves_out_who_missed_a_gate(wall):
-    assert re.search(r"tenpy_mps .*MPS \(TeNPy\)", wall.out)
-    assert re.search(r"\d  tenpy_mps .* [\d.]+ s\b", wall.out)
+    assert re.search(r"\d  hybrid .* [\d.]+ s\b", wall.out)
     [task] = load_results(WALL / "baseline-results.json").tasks
     ranks = {one.candidate.name: one.rank for one in standings(task)}
     assert error(wall, "changing_priors") < 1e-9
@@ -98,10 +109,10 @@ def test_slips_are_named(wall, cheap):
 
 
 def test_the_plot_sets_the_worst_site_against_the_reference(wall):
-    sites, errors = wall.leaf("tenpy_mps", "scored_error")["plots"]
+    sites, errors = wall.leaf("cluster_mean_field", "scored_error")["plots"]
     got, want = (series["y"] for series in sites["series"][:2])
     largest = max(abs(a - b) for a, b in zip(got, want, strict=True))
-    assert largest == error(wall, "tenpy_mps") == max(errors["series"][0]["y"])
+    assert largest == error(wall, "cluster_mean_field") == max(errors["series"][0]["y"])
 
 
 @each_task
