@@ -4,8 +4,9 @@ layout.py goes by the shapes of lines alone. That is the first guess, and this c
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise, takewhile, tee
 
 from pytest_sciscore.artifacts.errors import Unreadable, listing, quote
 from pytest_sciscore.artifacts.hints import FileSection, Hints
@@ -64,13 +65,13 @@ def _without_rules(head: str) -> tuple[str, list[int]]:
     return "\n".join(lines), found
 
 
-def _lines(head: str, delimiter: str) -> list[Row]:
-    return [row for row in islice(split_rows(head, delimiter), _MOST_LINES) if row.extent]
+def _lines(head: str, delimiter: str) -> Iterator[Row]:
+    return (row for row in islice(split_rows(head, delimiter), _MOST_LINES) if row.extent)
 
 
 def _below(head: str, delimiter: str, line: int, names: list[str] | None) -> TableLayout:
-    rows = [row for row in _lines(head, delimiter) if row.line >= line and not row.hashed]
-    return TableLayout(delimiter, names, line, rows[:SAMPLE_ROWS])
+    rows = (row for row in _lines(head, delimiter) if row.line >= line and not row.hashed)
+    return TableLayout(delimiter, names, line, list(islice(rows, SAMPLE_ROWS)))
 
 
 def _with_names(head: str, layout: TableLayout, names: list[str]) -> TableLayout:
@@ -117,7 +118,7 @@ def _asked_for(head: str, layout: TableLayout, hints: Hints) -> TableLayout | No
     if not hints.asked or best == len(hints.asked):
         return None
     for delimiter in (one for one in DELIMITERS if one in head):
-        lines = _lines(head, delimiter)
+        lines = list(_lines(head, delimiter))
         rows = [row for row in lines if not row.hashed and holds_data(row)]
         width = commonest(row.extent for row in rows)
         block = (row for row in rows if row.extent == width and all(map(is_numeric, row.cells)))
@@ -146,10 +147,10 @@ def _stacked(head: str, layout: TableLayout) -> TableLayout | None:
     """A header on several lines, as pandas writes one: each leaves the corner empty."""
     if layout.delimiter in (SPACES, ONE_COLUMN, "|"):
         return None
-    lines = [row for row in _lines(head, layout.delimiter) if not row.hashed]
-    levels = list(takewhile(lambda row: not row.cells[0] and not holds_data(row), lines))
-    rest = lines[len(levels) :]
-    if len(levels) < 2 or not rest or not all(row.cells[0] for row in rest):
+    above, lines = tee(row for row in _lines(head, layout.delimiter) if not row.hashed)
+    levels = list(takewhile(lambda row: not row.cells[0] and not holds_data(row), above))
+    rest = list(lines)[len(levels) :] if len(levels) > 1 else []
+    if not rest or not all(row.cells[0] for row in rest):
         return None
     keys = len(list(takewhile(lambda cell: not cell, levels[0].cells)))
     if rest[0].extent <= keys and not holds_data(rest[0]):

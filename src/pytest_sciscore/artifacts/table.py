@@ -340,3 +340,13 @@ class Table:
         import pandas as pd
 
         return pd.DataFrame({name: self.values(name) for name in self.columns}, copy=True)
+
+
+def with_column(table: Table, name: str, values: Array | None, fault: Fault) -> Table:
+    """A copy with other values in one column, or without it. It shares the other columns."""
+    sheet, old = table._sheet, table._by_name[name]
+    new = [] if values is None else [Column.of(old.name, lambda: values)]
+    at = sheet.columns.index(old)
+    columns = [*sheet.columns[:at], *new, *sheet.columns[at + 1 :]]
+    changed = Sheet(columns, sheet.length, sheet.line, sheet.semicolons)
+    return Table(table.name, changed, fault, table._dates)

@@ -9,14 +9,16 @@ import copy
 import os
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_sciscore.artifacts import Contents, Folder, Table, formats
+from pytest_sciscore.artifacts import ArtifactError, Contents, Folder, Table, formats
 from pytest_sciscore.artifacts.formats.json import MAX_KEYS
+from pytest_sciscore.artifacts.table import with_column
 from pytest_sciscore.audit import mutants as m
 from pytest_sciscore.audit.mutants import Document, Form, Mutant
 from pytest_sciscore.programs.files import Layers
@@ -169,12 +171,27 @@ class _View(Layers):
         mutant, mutant_files = self._owner.mutant, self._owner.mutant_files
         if mutant.change == m.NO_FILE:
             return Folder(mutant_files.draft(), fault=self._blame)
-        data = mutant_files.mutate(folder, mutant)
-        return (
-            folder
-            if data is None
-            else Folder(mutant_files.draft(name, data), fault=self._blame, hints=folder.hints)
-        )
+        if (data := mutant_files.mutate(folder, mutant)) is None:
+            return folder
+        changed = _Changed(mutant_files.draft(name, data), fault=self._blame, hints=folder.hints)
+        if mutant.form == "table" and mutant.field and folder.form(name) == "table":
+            document = mutant_files.document(folder, name, mutant.form)
+            values = mutant.changes(document).get(mutant.field)
+            with suppress(ArtifactError):  # A workbook may hold several tables.
+                if document.stored_type(mutant.field) == "float64":
+                    real = folder.table(name)
+                    changed.parsed = with_column(real, mutant.field, values, self._blame)
+        return changed
+
+
+class _Changed(Folder):
+    """Holds a mutant's file."""
+
+    parsed: Table | None = None
+    """To read a wide table again for each of its columns would take quadratic time."""
+
+    def table(self, name: str, path: str | None = None) -> Table:
+        return super().table(name, path) if self.parsed is None or path else self.parsed
 
 
 EVERY_KEY = "\0"

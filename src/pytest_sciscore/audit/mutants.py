@@ -78,6 +78,9 @@ class Document:
             kind: Any = {"b": object, "i": float, "u": float}.get(array.dtype.kind, array.dtype)
             self.fields[member] = array.astype(kind).ravel()
 
+    def stored_type(self, field: str) -> str:
+        return str(self._arrays[field].dtype)
+
     def with_values(self, changes: dict[str, Values]) -> bytes | None:
         return self.contents.write({k: _like(self._arrays[k], v) for k, v in changes.items()})
 
