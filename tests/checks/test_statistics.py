@@ -74,6 +74,17 @@ def test_within_errors_has_the_false_alarm_rate_of_one_normal_value(kind):
     assert failures(2000, verdict) in plausible(2000, 2 * stats.norm.sf(2))
 
 
+def test_a_long_tail_raises_no_more_false_alarms_and_a_wrong_mean_is_still_caught():
+    rng = np.random.default_rng(2)
+
+    def verdict(size, factor):
+        sub = InMemory(x=factor * rng.lognormal(size=size))
+        return within_errors(sub, file="a.npz", path="x", expected=math.exp(0.5), max_error=99)
+
+    assert failures(3000, lambda: verdict(20, 1)) < plausible(3000, 0.0027).stop
+    assert failures(100, lambda: verdict(2000, 0.75)) > 90
+
+
 def test_samples_drawn_another_way_have_the_same_distribution(judge):
     rng = np.random.default_rng(2)
     u, v = rng.random((2, 3000))

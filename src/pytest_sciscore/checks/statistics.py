@@ -264,7 +264,8 @@ def _for_skew(one: _Estimate, other: _Estimate, band: Array) -> Array:
     measures what that leaves.
     """
     towards = np.maximum(one.skews * np.sign(other.values - one.values), 1e-9)
-    growth = np.maximum(2 * band * towards / np.sqrt(one.sizes), 1e-9)
+    towards *= 2 + 2 * band**2 / one.sizes  # A small sample understates its own skew.
+    growth = np.maximum(band * towards / np.sqrt(one.sizes), 1e-9)
     stretch = np.where(one.skews == 0, 1.0, np.minimum(np.expm1(growth) / growth, _MAX_STRETCH))
     return np.asarray(one.errors * stretch)
 
