@@ -73,6 +73,9 @@ class FieldComparison:
         self._samples: list[tuple[Array, Array]] = []
         self._worst: tuple[tuple[bool, float], Comparison, str] | None = None
         self.wrong, self.errors = 0, _Errors()
+        if len(self._pieces) > 1:
+            # Once it has freed a large block, glibc keeps each piece's memory for the next.
+            np.empty(WHOLE)
         for where in self._pieces:
             self._take(where)
         self.ok = not self.wrong
