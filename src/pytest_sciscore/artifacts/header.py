@@ -115,7 +115,8 @@ def _is_a_row(layout: TableLayout) -> bool:
 def _asked_for(head: str, layout: TableLayout, hints: Hints) -> TableLayout | None:
     """Below the line that has more of the task's names than the first guess has."""
     best, found = hints.count_asked(layout.header or ()), list[TableLayout]()
-    if not hints.asked or best == len(hints.asked):
+    wanting, text = hints.asked.difference(map(fold_name, layout.header or ())), fold_name(head)
+    if not any(name.partition('"')[0] in text for name in wanting):
         return None
     for delimiter in (one for one in DELIMITERS if one in head):
         lines = list(_lines(head, delimiter))
