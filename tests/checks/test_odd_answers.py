@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import random
 
 import numpy as np
@@ -11,6 +12,7 @@ from support import write
 from pytest_sciscore.artifacts import ArtifactError, Folder
 from pytest_sciscore.checks.agreement import Agreement
 from pytest_sciscore.checks.hardcoding.response import Change, objection, read_quantities
+from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.files import Layers
 
 TRIALS = 15
@@ -102,3 +104,31 @@ def test_two_runs_can_always_be_compared(tmp_path, name):
             truths = {key: (was[key], now[key]) for key in was.keys() & now.keys()}
             changes = [Change(name, k, v, after.get(k), truths.get(k)) for k, v in before.items()]
             assert isinstance(objection(changes, lambda change: False), str)
+
+
+T = np.arange(1, 41) / 8
+RIGHT = {"t": T, "x": T**2}
+VALUES = [None, True, "a", 10**400, [], {}, [[1], [1, 2]], [1e308, -1e308] * 20, [{"a": 1}, 2]]
+ARRAYS = [T[:0], T[0], T[:, None], T * 1j, T.astype(str), T * 1e307, np.zeros(40, "i4,f8")]
+OTHER_FIELDS = [{"t": T}, {"x": T}, {"other": T}]
+MISSHAPEN = {
+    "o.csv": [*OTHER_FIELDS, "", "t,x\n", "1,2\n3,4\n", "t,x,x\n1,2,3\n", {"t": T, "x": "a"}],
+    "o.json": [*map(json.dumps, VALUES), *({"t": one, "x": one} for one in VALUES), {"t": 1}],
+    "o.npz": [*OTHER_FIELDS, b"", {}, *({"t": T, "x": one} for one in ARRAYS)],
+}
+RULES = [{"rtol": 1e-6}, {"period": 360}, *({"up_to": x} for x in ("scale", "phase", "order"))]
+
+
+@pytest.mark.parametrize("name", MISSHAPEN)
+@pytest.mark.parametrize("fields", [{}, *({"x": rule} for rule in RULES)], ids=str)
+def test_a_file_with_other_fields_or_shapes_scores_nothing(judge, name, fields):
+    right = {key: list(values) for key, values in RIGHT.items()}
+    assert judge("files_match", name, right, right, fields=fields).score == 1
+    for content in MISSHAPEN[name]:
+        assert judge("files_match", name, content, right, fields=fields).score == 0, content
+
+
+@pytest.mark.parametrize("args", [{"fields": {"y": {"rtol": 1}}}, {"ignore": ["t", "x"]}])
+def test_a_rule_that_misses_the_ground_truth_is_the_tasks_fault(judge, args):
+    with pytest.raises(TaskFault, match="no field"):
+        judge("files_match", "o.csv", RIGHT | {"y": T}, RIGHT, **args)

@@ -120,7 +120,8 @@ def _pairs(
 class _Rules:
     def __init__(self, usual: Tolerance, fields: dict[str, FieldRule], ignore: tuple[str, ...]):
         self._usual, self._fields, self.ignore = usual, fields, ignore
-        self._compared: set[str] = set()
+        # The ground truth's alone: a field that a candidate lacks is no fault of the task.
+        self.wanted: set[str] = set()
 
     def counts_file(self, name: str) -> bool:
         return kind_of(name) != "picture" and self.counts(name)
@@ -130,17 +131,16 @@ class _Rules:
 
     def tolerance(self, field: str) -> Tolerance:
         """An exact name wins, and else the first pattern that matches."""
-        self._compared.add(field)
         matching = (rule for pattern, rule in self._fields.items() if _names(pattern, field))
         rule = self._fields.get(field) or next(matching, FieldRule())
         return rule.over(self._usual.atol, self._usual.rtol)
 
     def require_used(self) -> None:
-        if not self._compared:
+        if not self.wanted:
             raise TaskFault("no field is left to compare. Take something out of ignore.")
         for pattern in self._fields:
-            if not any(_names(pattern, field) for field in self._compared):
-                remedy = suggest(pattern, self._compared)
+            if not any(_names(pattern, field) for field in self.wanted):
+                remedy = suggest(pattern, self.wanted)
                 raise TaskFault(f'in fields, "{pattern}" matches no field. {remedy}')
 
 
@@ -192,6 +192,7 @@ class _Pair:
     def _tables(self) -> Iterator[Verdict]:
         want, got = self._truth.table(self._theirs), self._sub.table(self._name)
         theirs = list(filter(self._rules.counts, want.columns))
+        self._rules.wanted.update(theirs)
         shared = [name for name in theirs if name in got]
         extra = [name for name in got.columns if name not in want and self._rules.counts(name)]
         yield from self._lacking(shared + extra, theirs)
@@ -206,6 +207,7 @@ class _Pair:
             {name: read for name, read in fields(*side).items() if self._rules.counts(name)}
             for side in ((self._truth, self._theirs), (self._sub, self._name))
         )
+        self._rules.wanted.update(want)
         if len(want) == len(got) == 1 and "" in (*want, *got):  # A lone array needs no name.
             got = dict(zip(want, got.values(), strict=True))
         yield from self._lacking(list(got), list(want))

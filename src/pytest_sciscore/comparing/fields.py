@@ -42,7 +42,7 @@ class _Errors:
     def add(self, error: Array) -> None:
         self.largest = max(self.largest, largest := float(error.max()))
         error = error if largest < math.inf else error[np.isfinite(error)]
-        if not 1e-100 < largest < 1e100 and (scale := error.max(initial=0)):
+        if not 1e-100 < largest < 1e100 and (scale := float(error.max(initial=0))):
             length = scale * math.sqrt(np.square(error / scale).sum())  # squares would overflow
         else:
             length = math.sqrt(np.einsum("i,i", error, error))
