@@ -24,6 +24,8 @@ SAME = {
     "numpy's scalar": (np.float32(0.5), 0.5),
     "a whole float": (3.0, 3),
     "exact kinds": ([Fraction(1, 2), Decimal("0.25")], (0.5, 0.25)),
+    "past a float": ([Fraction(10**400, 3), Decimal("1e400")], [10**400 // 3, 10**400]),
+    "decimals that are not finite": ([Decimal("-inf"), Decimal("sNaN")], [-math.inf, math.nan]),
     "complex": (1 + 2.0000000001j, np.complex128(1 + 2j)),
     "lists for an array": ([[1, 2], (3, 4)], np.array([[1.0, 2], [3, 4]])),
     "ragged": ([[1], np.array([2, 3])], [[1], [2, 3]]),
@@ -51,6 +53,8 @@ SAME = {
 }
 DIFFERENT = {
     "None for NaN": (None, math.nan, "is None, not a number"),
+    "a fraction past a float": (Fraction(10**400, 3), 1.5, "enormous"),
+    "decimals past a float": (Decimal("1e400"), Decimal("2e400"), "enormous"),
     "True for 1": (True, 1, "not a number"),
     "text for a number": (["1"], [1], "got '1'"),
     "no broadcasting": ([1.0], 1.0, "is a list of 1"),

@@ -7,11 +7,12 @@ import math
 import sys
 from collections.abc import Mapping, Sequence, Set
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.comparing.compare import as_array, is_numeric, nfc
+from pytest_sciscore.rubric.tolerance import as_builtin
 from pytest_sciscore.rubric.verdict import show
 from pytest_sciscore.wording import clip, some
 
@@ -30,7 +31,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.datetime64 | np.timedelta64):
         return math.nan if np.isnat(value) else value
     if isinstance(value, Real | Decimal):
-        return int(value) if isinstance(value, Integral) else float(value)
+        return as_builtin(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):

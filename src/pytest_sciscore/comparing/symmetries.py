@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 
 from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.comparing.compare import Comparison, has_huge_ints, is_numeric, is_real
-from pytest_sciscore.rubric.tolerance import describe_tolerance
+from pytest_sciscore.rubric.tolerance import as_builtin, describe_tolerance
 
 UpTo = Literal["sign", "phase", "scale", "order"]
 # What our own arithmetic adds in undoing a phase, a scale or a period.
@@ -236,4 +236,4 @@ def _unwound_number(got: float, want: float, period: float) -> float:
         return got
     exact = Fraction(got)
     exact -= round((exact - Fraction(want)) / Fraction(period)) * Fraction(period)
-    return int(exact) if exact.denominator == 1 else float(exact)
+    return int(exact) if exact.denominator == 1 else as_builtin(exact)

@@ -16,6 +16,7 @@ from typing import Any
 
 from pytest_sciscore.artifacts.lazy import Array, Library, np
 from pytest_sciscore.programs.kinds._child.encode import REMEDY
+from pytest_sciscore.rubric.tolerance import as_builtin
 
 pd = Library("pandas")
 _LONGEST_SIDE = 2**26
@@ -178,7 +179,7 @@ def as_plain(value: Any) -> Any:
             map(as_plain, value if isinstance(value, list | tuple) else sorted(value, key=repr))
         )
     if isinstance(value, Fraction | Decimal):
-        return float(value)
+        return as_builtin(value)
     if kind == "DataFrame":
         is_labelled = any(value.index.names) or value.index.dtype.kind not in "iu"
         table = value.reset_index(allow_duplicates=True) if is_labelled else value

@@ -2,7 +2,7 @@
 
 import math
 from fractions import Fraction
-from numbers import Integral, Real
+from numbers import Integral, Rational, Real
 from typing import Any
 
 
@@ -13,8 +13,21 @@ def is_number(value: object) -> bool:
 
 
 def is_finite(value: Any) -> bool:
-    """Like math.isfinite, but an integer too large for a float is finite."""
-    return isinstance(value, Integral) or math.isfinite(value)
+    """Like math.isfinite, but an exact number too large for a float is finite."""
+    return isinstance(value, Rational) or math.isfinite(value)
+
+
+def as_builtin(value: Any) -> int | float:
+    """A number as a float. One that is whole by type, or too large for a float, is an int."""
+    if isinstance(value, Integral):
+        return int(value)
+    try:
+        near = float(value)
+    except OverflowError:  # a Fraction; a Decimal gives infinity
+        return int(value)
+    except ValueError:  # a signalling NaN
+        return math.nan
+    return int(value) if math.isinf(near) and value != near else near
 
 
 def matches(got: Any, want: Any, atol: float = 0.0, rtol: float = 0.0) -> bool:
@@ -23,7 +36,7 @@ def matches(got: Any, want: Any, atol: float = 0.0, rtol: float = 0.0) -> bool:
         return False
     if not (is_finite(got) and is_finite(want)):
         return bool(got == want or (got != got and want != want))
-    if isinstance(got, Integral) or isinstance(want, Integral):
+    if isinstance(got, Rational) or isinstance(want, Rational):
         # A float holds 53 bits, which would make neighbouring 64-bit ids equal.
         exact_got, exact_want = _exact(got), _exact(want)
         if max(abs(exact_got), abs(exact_want)) > 2**53:
@@ -50,4 +63,4 @@ def describe_tolerance(atol: float, rtol: float) -> str:
 
 
 def _exact(value: Any) -> Fraction:
-    return Fraction(int(value) if isinstance(value, Integral) else float(value))
+    return Fraction(as_builtin(value))

@@ -5,11 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from numbers import Integral
 from typing import Any
 
 from pytest_sciscore.rubric.evidence import Measurement, Plot, finite_or_none
-from pytest_sciscore.rubric.tolerance import describe_tolerance, error_between, is_number, matches
+from pytest_sciscore.rubric.tolerance import (
+    as_builtin,
+    describe_tolerance,
+    error_between,
+    is_number,
+    matches,
+)
 
 
 @dataclass(frozen=True)
@@ -150,9 +155,9 @@ def _distinct(texts: Iterable[str]) -> list[str]:
 def show(value: Any) -> str:
     """A value as a message quotes it: numbers in full, anything else cut short."""
     if is_number(value):
-        if not isinstance(value, Integral):
-            return repr(float(value))
-        return repr(int(value)) if int(value).bit_length() < 200 else "an enormous integer"
+        number = as_builtin(value)
+        is_long = isinstance(number, int) and number.bit_length() >= 200
+        return "an enormous integer" if is_long else repr(number)
     text = str(value) if hasattr(value, "dtype") and not value.shape else repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
