@@ -116,6 +116,7 @@ def _asked_for(head: str, layout: TableLayout, hints: Hints) -> TableLayout | No
     """Below the line that has more of the task's names than the first guess has."""
     best, found = hints.count_asked(layout.header or ()), list[TableLayout]()
     wanting, text = hints.asked.difference(map(fold_name, layout.header or ())), fold_name(head)
+    # A quote inside a name is doubled in the text, so only what comes before it is looked for.
     if not any(name.partition('"')[0] in text for name in wanting):
         return None
     for delimiter in (one for one in DELIMITERS if one in head):
