@@ -117,6 +117,45 @@ def test_functions_are_graded_case_by_case(tmp_path):
     ]
 
 
+ENORMOUS = {
+    "right": "math.factorial(n)",
+    "fraction": "Fraction(math.factorial(n))",
+    "decimal": "Decimal(math.factorial(n))",
+    "constant": "math.factorial(250)",
+    "longer": "[10**5000, Fraction(-(10**5000), 3), Decimal('1e4300')]",
+    "keys": "{10**5000: n, (Fraction(10**5000, 3),): n}",
+    "members": "{10**5000, (10**5000,)}",
+    "slow_to_expand": "[Decimal('1e100000')] * 1000",
+}
+
+
+def test_numbers_past_a_float_are_graded(tmp_path):
+    task = """
+        [runs.main]
+        call = "m.py:f"
+        cases = "cases.py:make"
+        [leaves.values]
+        check = "returns_match"
+        [leaves.computed]
+        check = "no_hardcoded_result"
+    """
+    imports = "import math\nfrom decimal import Decimal\nfrom fractions import Fraction\n"
+    candidates = {name: {"m.py": f"{imports}f = lambda n: {one}"} for name, one in ENORMOUS.items()}
+    files = {
+        "cases.py": "def make(rng): return [[int(n)] for n in rng.integers(300, 1200, 4)]",
+        "reference/m.py": candidates["right"]["m.py"],
+    }
+    graded = graded_project(tmp_path, task, candidates, files)
+    values, computed = (
+        {name: graded.leaf(name, leaf).get("score") for name in ENORMOUS}
+        for leaf in ("values", "computed")
+    )
+    right = dict.fromkeys(["right", "fraction", "decimal"], 1)
+    assert values == dict.fromkeys(ENORMOUS, 0) | right, graded.out
+    assert None not in computed.values(), graded.out
+    assert computed.items() >= (right | {"constant": 0}).items()
+
+
 def test_a_fault_in_the_cases_is_the_tasks(tmp_path):
     files = {"cases.py": CASES.replace("rng.random", "rng.nothing"), "reference/lib/m.py": ""}
     graded = graded_project(tmp_path, TASK, {"a": {"lib/m.py": RIGHT.format("pass")}}, files)

@@ -15,7 +15,7 @@ from pytest_sciscore.comparing.symmetries import Tolerance, UpTo
 from pytest_sciscore.errors import TaskFault
 from pytest_sciscore.programs.program import unreadable
 from pytest_sciscore.programs.submission import Run, Submission
-from pytest_sciscore.rubric.verdict import Verdict, combine
+from pytest_sciscore.rubric.verdict import Verdict, combine, spell
 from pytest_sciscore.task.check import check
 from pytest_sciscore.wording import clip
 
@@ -103,7 +103,7 @@ def _arguments(case: Any) -> str:
 
 
 def _short(value: Any) -> str:
-    is_small = len(text := repr(value)) <= 40 and "\n" not in text
+    is_small = len(text := spell(value)) <= 40 and "\n" not in text
     return text if is_small else describe(value, json=False)
 
 

@@ -22,7 +22,7 @@ from pytest_sciscore.comparing.plain import (
     widened,
 )
 from pytest_sciscore.comparing.symmetries import Tolerance
-from pytest_sciscore.rubric.verdict import show
+from pytest_sciscore.rubric.verdict import show, spell
 
 _MAX_DEPTH = 64
 
@@ -88,7 +88,7 @@ class Pairs:
             self._add_sparse(got, want, path, unordered)
         elif isinstance(want, Set):
             if isinstance(got, Set) or (unordered and is_sequence(got)):
-                self._add_unordered(list(got), sorted(want, key=repr), path)
+                self._add_unordered(list(got), sorted(want, key=spell), path)
             else:
                 self._misfit(got, want, path)
         elif is_sequence(want):
@@ -114,7 +114,7 @@ class Pairs:
             return self._misfit(got, want, path)
         got, want = ({as_key(key): value for key, value in one.items()} for one in (got, want))
         self._lacks(path, "keys", list(got), list(want), allow_extra=self._allow_extra)
-        for key in sorted(want.keys() & got.keys(), key=str):
+        for key in sorted(want.keys() & got.keys(), key=_as_text):
             inner = f"{path}{'.' * bool(path)}{key}" if type(key) is str else f"{path}[{show(key)}]"
             self._add(got[key], want[key], inner, unordered)
         return None
@@ -295,14 +295,18 @@ def _outline(value: Any, numbers: list[Any], depth: int = 0) -> str:
         numbers.append(value)
         return "#"
     if isinstance(value, dict) and depth < _MAX_DEPTH:
-        value = [(str(as_key(key)), value[key]) for key in sorted(value, key=str)]
+        value = [(_as_text(as_key(key)), value[key]) for key in sorted(value, key=_as_text)]
     elif isinstance(value, Set):
-        value = sorted(value, key=repr)
+        value = sorted(value, key=spell)
     if is_sequence(value) and depth < _MAX_DEPTH:
         return f"[{','.join(_outline(item, numbers, depth + 1) for item in value)}]"
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, unit="auto"))
-    return "..." if depth >= _MAX_DEPTH else repr(value)
+    return "..." if depth >= _MAX_DEPTH else spell(value)
+
+
+def _as_text(key: Any) -> str:
+    return spell(key, str)
 
 
 def _as_dict(value: Any) -> Any:

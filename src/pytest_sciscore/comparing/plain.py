@@ -13,7 +13,7 @@ from typing import Any
 from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.comparing.compare import as_array, is_numeric, nfc
 from pytest_sciscore.rubric.tolerance import as_builtin
-from pytest_sciscore.rubric.verdict import show
+from pytest_sciscore.rubric.verdict import show, spell
 from pytest_sciscore.wording import clip, some
 
 NUMBERS = (int, float, complex)
@@ -126,7 +126,7 @@ def as_key(key: Any) -> Any:
 
 
 def keys_text(keys: list[Any], most: int = 4) -> str:
-    return some([key if isinstance(key, str) else clip(repr(key)) for key in keys], most)
+    return some([key if isinstance(key, str) else clip(spell(key)) for key in keys], most)
 
 
 def is_sequence(value: Any) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 from pytest_sciscore.artifacts.lazy import Array, np
 from pytest_sciscore.comparing.compare import Comparison, has_huge_ints, is_numeric, is_real
 from pytest_sciscore.rubric.tolerance import as_builtin, describe_tolerance
+from pytest_sciscore.rubric.verdict import spell
 
 UpTo = Literal["sign", "phase", "scale", "order"]
 # What our own arithmetic adds in undoing a phase, a scale or a period.
@@ -148,9 +149,9 @@ class Tolerance:
         def split(value: Any) -> tuple[float, float]:
             if type(value) in (int, float) and not 2**53 < abs(value) < math.inf:
                 return 0, value
-            whole = int(value) if type(value) is float else value
+            label = spell(int(value) if type(value) is float else value, str)
             # Far apart, so that no tolerance joins two labels.
-            return 2.0**80 * (1 + codes.setdefault((type(value) is str, str(whole)), len(codes))), 0
+            return 2.0**80 * (1 + codes.setdefault((type(value) is str, label), len(codes))), 0
 
         ours, theirs = (np.array(list(map(split, one.tolist())), float) for one in (got, want))
         return list(zip(ours.T, theirs.T, strict=True))

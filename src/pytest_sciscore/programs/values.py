@@ -12,11 +12,13 @@ from collections import namedtuple
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from pytest_sciscore.artifacts.lazy import Array, Library, np
 from pytest_sciscore.programs.kinds._child.encode import REMEDY
 from pytest_sciscore.rubric.tolerance import as_builtin
+from pytest_sciscore.rubric.verdict import spell
 
 pd = Library("pandas")
 _LONGEST_SIDE = 2**26
@@ -120,8 +122,9 @@ def _named_tuple(fields: dict[str, Any], _: str) -> Any:
 
 def _decimal(text: str, _: str) -> Decimal:
     number = Decimal(text)
-    if abs(number.adjusted()) > 100_000:
-        raise ValueError("too large")
+    # One past a float's range is compared as an int, which is slow to make from a few letters.
+    if not -100_000 <= number.adjusted() <= 4300:
+        raise ValueError("a decimal must lie between 1e-100000 and 1e4301")
     return number
 
 
@@ -176,7 +179,7 @@ def as_plain(value: Any) -> Any:
         return {_as_key(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return list(
-            map(as_plain, value if isinstance(value, list | tuple) else sorted(value, key=repr))
+            map(as_plain, value if isinstance(value, list | tuple) else sorted(value, key=spell))
         )
     if isinstance(value, Fraction | Decimal):
         return as_builtin(value)
@@ -200,4 +203,4 @@ def as_plain(value: Any) -> Any:
 
 def _as_key(key: Any) -> str:
     plain = as_plain(key)
-    return plain if isinstance(plain, str) else json.dumps(plain, default=str)
+    return plain if isinstance(plain, str) else spell(plain, partial(json.dumps, default=str))

@@ -24,10 +24,13 @@ def as_builtin(value: Any) -> int | float:
     try:
         near = float(value)
     except OverflowError:  # a Fraction; a Decimal gives infinity
-        return int(value)
+        near = math.inf
     except ValueError:  # a signalling NaN
         return math.nan
-    return int(value) if math.isinf(near) and value != near else near
+    if not math.isinf(near) or value == near:
+        return near
+    over, under = value.as_integer_ratio()  # for a Decimal, ten times as quick as int()
+    return int(over // under)
 
 
 def matches(got: Any, want: Any, atol: float = 0.0, rtol: float = 0.0) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Rational
 from typing import Any
 
 from pytest_sciscore.rubric.evidence import Measurement, Plot, finite_or_none
@@ -158,8 +159,19 @@ def show(value: Any) -> str:
         number = as_builtin(value)
         is_long = isinstance(number, int) and number.bit_length() >= 200
         return "an enormous integer" if is_long else repr(number)
-    text = str(value) if hasattr(value, "dtype") and not value.shape else repr(value)
+    text = str(value) if hasattr(value, "dtype") and not value.shape else spell(value)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def spell(value: Any, write: Callable[[Any], str] = repr) -> str:
+    """A value as text. Python refuses to write an integer of over 4,300 digits, except in hex."""
+    try:
+        return write(value)
+    except ValueError:
+        if isinstance(value, Rational):
+            return f"{value.numerator:#x}/{value.denominator:#x}".removesuffix("/0x1")
+        items = value.items() if isinstance(value, Mapping) else value
+        return f"{type(value).__name__}({', '.join(map(spell, items))})"
 
 
 def _scalar(value: Any) -> Any:

@@ -233,7 +233,7 @@ def _from_text(text: str) -> Quantities:
 def _of(values: Sequence[Any]) -> Quantity:
     """Numbers written as strings are still numbers."""
     numbers = [
-        float(value)
+        _as_float(value)
         for value in values
         if isinstance(value, int | float) or (isinstance(value, str) and NUMBER.fullmatch(value))
     ]
@@ -241,6 +241,14 @@ def _of(values: Sequence[Any]) -> Quantity:
     if numbers or not words:
         return Quantity(np.array(numbers or [math.nan]))
     return Quantity(np.array([zlib.crc32(word.encode()) for word in words]), text=True)
+
+
+def _as_float(value: float | str) -> float:
+    try:
+        return float(value)
+    except OverflowError:  # An integer such as 200! moves when its logarithm does.
+        whole = int(value)
+        return math.log(whole) if whole > 0 else -math.log(-whole)
 
 
 class State(Enum):
